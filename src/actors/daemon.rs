@@ -1,0 +1,96 @@
+//! The process that hosts the tree.
+
+use std::{io, os::unix::net::UnixListener};
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_stream::{StreamExt, wrappers::UnixListenerStream};
+use tracing_appender::rolling::{RollingFileAppender, Rotation};
+
+use super::root;
+use crate::{
+    adapters::{
+        platform, settings,
+        socket::{self, Election},
+        store::StateDir,
+    },
+    domain::{
+        environment::Environment,
+        error::{Doing, Error, Result},
+        settings::{Settings, seconds},
+    },
+};
+
+const LOG_FILES_KEPT: usize = 7;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// Started by a client, which waits for its stdout to close. It exits when idle.
+    OnDemand,
+    Foreground,
+}
+
+pub async fn run(state: StateDir, mode: Mode) -> Result<()> {
+    state.create()?;
+    let (listener, _lock) = match (socket::elect(&state)?, mode) {
+        (Election::Won { listener, lock }, _) => (listener, lock),
+        (Election::AlreadyServed, Mode::OnDemand) => return Ok(()),
+        (Election::AlreadyServed, Mode::Foreground) => {
+            let message = format!("a daemon already serves {}", state.root().display());
+            return Err(Error::refused(message, "stop it first with `supervise daemon stop`"));
+        }
+    };
+    log_to_file(&state)?;
+    platform::name_process();
+    platform::limit_open_files(None);
+    platform::adopt_orphans().doing("supervise the processes of", state.root())?;
+    // A broken file is reported to each client that needs it.
+    let settings = settings::load(&state, &Environment::default()).unwrap_or_else(|_| Settings::default());
+    let idle_exit = (mode == Mode::OnDemand).then(|| seconds(settings.idle_exit_seconds.max(1)));
+    let tree = root::start(state.clone(), platform::own_program(), idle_exit).await?;
+    tracing::info!(pid = std::process::id(), version = env!("CARGO_PKG_VERSION"), "started");
+
+    let served = serve(listener, &tree, mode).await.doing("listen on", &state.socket());
+    let _ = std::fs::remove_file(state.socket());
+    let outcome = tree.stop().await;
+    tracing::info!("stopped");
+    served.and(outcome)
+}
+
+/// Accepts clients until the tree begins to stop, or a signal says that it should.
+async fn serve(listener: UnixListener, tree: &root::Running, mode: Mode) -> io::Result<()> {
+    listener.set_nonblocking(true)?;
+    let mut clients = UnixListenerStream::new(tokio::net::UnixListener::from_std(listener)?);
+    let (mut terminate, mut interrupt, mut hangup) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?);
+    if mode == Mode::OnDemand {
+        platform::close_stdout()?;
+    }
+    loop {
+        tokio::select! {
+            Some(client) = clients.next() => match client {
+                Ok(client) => tree.services.root.connected(client),
+                Err(error) => tracing::warn!("cannot accept a client: {error}"),
+            },
+            () = tree.stopping.cancelled() => return Ok(()),
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+            _ = hangup.recv() => break,
+        }
+    }
+    tracing::info!("stopping on a signal");
+    Ok(())
+}
+
+fn log_to_file(state: &StateDir) -> Result<()> {
+    let builder = RollingFileAppender::builder().rotation(Rotation::DAILY).max_log_files(LOG_FILES_KEPT);
+    crate::adapters::store::files::create_directory(&state.logs()).doing("create", &state.logs())?;
+    let file = builder.filename_prefix("daemon").filename_suffix("log").build(state.logs());
+    let file = file.map_err(io::Error::other).doing("log to", &state.logs())?;
+    tracing_subscriber::fmt()
+        .with_writer(file)
+        .with_max_level(tracing::Level::INFO)
+        .with_target(false)
+        .init();
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! The supervisor tree. No handler waits: what cannot be answered yet is parked.
+
+mod audit;
+pub mod daemon;
+mod persistence;
+mod registry;
+pub mod root;
+mod session;
+mod task;

@@ -1,0 +1,328 @@
+//! Knows every task. It admits and queues turns, and shows clients only what has been saved.
+
+mod recovery;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::task::{Assignment, TaskActor};
+use crate::{
+    adapters::store::{records::Records, transcript::Transcript},
+    domain::{
+        error::{Error, ErrorKind, Result},
+        queue::Queue,
+        select::{self, Filter, Listing},
+        task::{Status, Task, TaskId},
+        transcript::{Kind, Lines},
+        turn,
+    },
+    msgs::{
+        Services,
+        registry::{Found, Live, RegistryMsg},
+        task::{TaskHandle, TurnOrder},
+    },
+};
+
+pub struct RegistryActor;
+
+pub struct Registry {
+    myself: ActorRef<RegistryMsg>,
+    services: Services,
+    records: Records,
+    turns: HashMap<TaskId, Entry>,
+    queue: Queue,
+    revision: u64,
+    parked_lists: Vec<(Filter, RpcReplyPort<Listing>)>,
+    /// Tells a task's actor that its stop is an interruption, and no cancel.
+    closing: CancellationToken,
+}
+
+/// A turn, from its admission until its end is saved.
+struct Entry {
+    live: Live,
+    /// The record as the turn's actor has it.
+    draft: watch::Receiver<Arc<Task>>,
+    published: watch::Sender<Arc<Task>>,
+    /// The last record, once the actor has gone.
+    last: Option<Arc<Task>>,
+    /// One save at a time keeps them in order.
+    is_saving: bool,
+    admission: Option<RpcReplyPort<Result<Arc<Task>>>>,
+    tasks_kept: usize,
+}
+
+impl Actor for RegistryActor {
+    type Msg = RegistryMsg;
+    type State = Registry;
+    type Arguments = Services;
+
+    async fn pre_start(
+        &self,
+        myself: ActorRef<RegistryMsg>,
+        services: Services,
+    ) -> Result<Registry, ActorProcessingErr> {
+        Ok(Registry {
+            myself,
+            services,
+            records: Records::default(),
+            turns: HashMap::new(),
+            queue: Queue::default(),
+            // Unlike that of any earlier registry, so that a parked listing returns after a restart.
+            revision: fastrand::u64(..1 << 48),
+            parked_lists: Vec::new(),
+            closing: CancellationToken::new(),
+        })
+    }
+
+    /// Here the root is not kept waiting, and requests queue in the mailbox.
+    async fn post_start(
+        &self,
+        _: ActorRef<RegistryMsg>,
+        registry: &mut Registry,
+    ) -> Result<(), ActorProcessingErr> {
+        registry.records = recovery::recover(&registry.services).await?;
+        registry.services.root.busy(false);
+        Ok(())
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<RegistryMsg>,
+        message: RegistryMsg,
+        registry: &mut Registry,
+    ) -> Result<(), ActorProcessingErr> {
+        match message {
+            RegistryMsg::Admit(task, order, reply) => match registry.admit(*task, *order).await {
+                Ok(entry) => entry.admission = Some(reply),
+                Err(error) => drop(reply.send(Err(error))),
+            },
+            RegistryMsg::Find(selector, reply) => {
+                let found = selector.pick(registry.records.tasks.values()).map(|task| Found {
+                    task: task.clone(),
+                    live: registry.admitted(task.task_id).map(|entry| entry.live.clone()),
+                });
+                let _ = reply.send(found);
+            }
+            RegistryMsg::List(filter, Some(seen), reply) if seen == registry.revision => {
+                registry.parked_lists.retain(|(_, reply)| !reply.is_closed());
+                registry.parked_lists.push((filter, reply));
+            }
+            RegistryMsg::List(filter, _, reply) => drop(reply.send(registry.list(&filter))),
+            RegistryMsg::Changed(id) => registry.save_latest(id),
+            RegistryMsg::Saved(task, outcome) => registry.saved(task, outcome),
+            RegistryMsg::Crash => panic!("told to crash"),
+        }
+        Ok(())
+    }
+
+    async fn handle_supervisor_evt(
+        &self,
+        _: ActorRef<RegistryMsg>,
+        event: SupervisionEvent,
+        registry: &mut Registry,
+    ) -> Result<(), ActorProcessingErr> {
+        let (actor, cause) = match event {
+            SupervisionEvent::ActorTerminated(actor, ..) => (actor, "its actor was killed".into()),
+            SupervisionEvent::ActorFailed(actor, error) => (actor, error.to_string()),
+            _ => return Ok(()),
+        };
+        let ended =
+            registry.turns.iter_mut().find(|(_, entry)| entry.live.actor.0.get_id() == actor.get_id());
+        if let Some((&id, entry)) = ended {
+            let fault = Error::refused(
+                format!("supervise failed during this turn: {cause}"),
+                "send a follow-up to carry on",
+            );
+            entry.last = Some(entry.ended(Status::Failed, fault));
+            registry.save_latest(id);
+        }
+        Ok(())
+    }
+
+    async fn post_stop(
+        &self,
+        myself: ActorRef<RegistryMsg>,
+        registry: &mut Registry,
+    ) -> Result<(), ActorProcessingErr> {
+        registry.closing.cancel();
+        myself.stop_children_and_wait(None, Some(super::task::STOP_LIMIT)).await;
+        for (_, entry) in registry.turns.drain() {
+            let last =
+                entry.last.clone().unwrap_or_else(|| entry.ended(Status::Interrupted, turn::interruption()));
+            if let Err(error) = registry.services.persistence.save(&last).await {
+                tracing::error!("{error}");
+            }
+            entry.published.send_replace(last);
+        }
+        Ok(())
+    }
+}
+
+impl Entry {
+    /// The actor's last draft. If it never concluded the turn, this does.
+    fn ended(&self, status: Status, cause: Error) -> Arc<Task> {
+        let mut task = self.draft.borrow().clone();
+        if task.is_live() {
+            let task = Arc::make_mut(&mut task);
+            task.total_output_lines = self.live.feed.total_lines();
+            task.abandon_turn(status, cause, Timestamp::now());
+        }
+        task
+    }
+}
+
+impl Registry {
+    async fn admit(&mut self, mut task: Task, order: TurnOrder) -> Result<&mut Entry> {
+        let now = Timestamp::now();
+        if task.turns == 0 {
+            self.check_name_is_free(&task)?;
+            self.records.highest_counter += 1;
+            task.task_id = TaskId { counter: self.records.highest_counter, random: fastrand::u32(..) };
+            task.started_at = now;
+        } else if self.turns.contains_key(&task.task_id)
+            || self.records.tasks.get(&task.task_id).is_none_or(|known| known.turn != task.turn)
+        {
+            let message = format!("{} is in the middle of a turn", task.task_id);
+            return Err(Error::new(ErrorKind::Busy, message, "wait for it to end, or cancel it"));
+        }
+        let id = task.task_id;
+        let mut transcript = Transcript::open(&self.services.state, id)?;
+        order.settings.check_transcript(transcript.end().offset)?;
+        task.begin_turn(&order.prompt, transcript.end().line, now);
+        task.turn.warnings.clone_from(&order.warnings);
+        let mut prompt = Lines::default();
+        prompt.note(Kind::Prompt, &order.prompt);
+        transcript.append(prompt)?;
+        if self.queue.join(id, order.settings.concurrency()) {
+            task.turn.status = Status::Running;
+        }
+
+        let task = Arc::new(task);
+        let ((drafts, draft), (published, record)) =
+            (watch::channel(task.clone()), watch::channel(task.clone()));
+        let (feed, tasks_kept) = (transcript.feed(), order.settings.max_tasks.get());
+        let actor = TaskActor {
+            services: self.services.clone(),
+            registry: self.myself.clone(),
+            closing: self.closing.clone(),
+        };
+        let spawned = self.myself.spawn_linked(None, actor, Assignment { order, transcript, drafts }).await;
+        let (actor, _) = spawned.map_err(|error| {
+            self.queue.leave(id);
+            Error::refused(format!("cannot start the turn: {error}"), "try again")
+        })?;
+        self.services.root.busy(true);
+        self.save(task);
+        let live = Live { record, feed, actor: TaskHandle(actor) };
+        let entry =
+            Entry { live, draft, published, last: None, is_saving: true, admission: None, tasks_kept };
+        Ok(self.turns.entry(id).insert_entry(entry).into_mut())
+    }
+
+    fn check_name_is_free(&self, task: &Task) -> Result<()> {
+        let Some(name) = &task.name else { return Ok(()) };
+        let unsaved = self.turns.values().map(|entry| entry.draft.borrow().clone());
+        match self.records.tasks.values().cloned().chain(unsaved).find(|other| other.name == task.name) {
+            Some(other) => Err(Error::refused(
+                format!("the name `{name}` belongs to {}", other.task_id),
+                format!("choose another, or continue that task (`supervise -r {name} MESSAGE`)"),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn admitted(&self, id: TaskId) -> Option<&Entry> {
+        self.turns.get(&id).filter(|entry| entry.admission.is_none())
+    }
+
+    fn list(&self, filter: &Filter) -> Listing {
+        let mut listing = filter.apply(self.records.tasks.values());
+        for task in &mut listing.tasks {
+            if let Some(entry) = self.admitted(task.task_id) {
+                Arc::make_mut(task).total_output_lines = entry.live.feed.total_lines();
+            }
+        }
+        Listing { warnings: self.records.unreadable.clone(), revision: self.revision, ..listing }
+    }
+
+    fn save_latest(&mut self, id: TaskId) {
+        let Some(entry) = self.turns.get_mut(&id).filter(|entry| !entry.is_saving) else { return };
+        // The end of a turn waits for its actor to go, so that a follow-up never finds it busy.
+        let latest =
+            entry.last.clone().or_else(|| Some(entry.draft.borrow().clone()).filter(|draft| draft.is_live()));
+        if let Some(latest) = latest.filter(|latest| !Arc::ptr_eq(latest, &entry.published.borrow())) {
+            entry.is_saving = true;
+            self.save(latest);
+        }
+    }
+
+    fn save(&self, task: Arc<Task>) {
+        let (persistence, myself) = (self.services.persistence.clone(), self.myself.clone());
+        tokio::spawn(async move {
+            let outcome = persistence.save(&task).await;
+            let _ = myself.cast(RegistryMsg::Saved(task, outcome));
+        });
+    }
+
+    fn saved(&mut self, mut task: Arc<Task>, outcome: Result<()>) {
+        let id = task.task_id;
+        let Some(entry) = self.turns.get_mut(&id) else { return };
+        entry.is_saving = false;
+        match (entry.admission.take(), outcome) {
+            (Some(admission), Err(error)) => {
+                entry.live.actor.0.kill();
+                let _ = admission.send(Err(error));
+                return self.retire(id);
+            }
+            (Some(admission), Ok(())) => {
+                if self.queue.is_running(id) {
+                    entry.live.actor.go();
+                }
+                let _ = admission.send(Ok(task.clone()));
+            }
+            (None, Err(error)) => {
+                tracing::error!("{error}");
+                if !task.is_live() {
+                    Arc::make_mut(&mut task).turn.warnings.push(format!("this record is not saved: {error}"));
+                }
+            }
+            (None, Ok(())) => {}
+        }
+        entry.published.send_replace(task.clone());
+        self.records.tasks.insert(id, task.clone());
+        if task.is_live() {
+            self.save_latest(id);
+        } else {
+            self.retire(id);
+        }
+        self.revision += 1;
+        for (filter, reply) in std::mem::take(&mut self.parked_lists) {
+            let _ = reply.send(self.list(&filter));
+        }
+    }
+
+    fn retire(&mut self, id: TaskId) {
+        let Some(entry) = self.turns.remove(&id) else { return };
+        for next in self.queue.leave(id) {
+            self.admitted(next).iter().for_each(|next| next.live.actor.go());
+        }
+        self.services.root.busy(!self.turns.is_empty());
+        let tasks: &mut BTreeMap<_, _> = &mut self.records.tasks;
+        let expired = select::expired(
+            tasks.values().filter(|task| !self.turns.contains_key(&task.task_id)),
+            entry.tasks_kept,
+        );
+        if !expired.is_empty() {
+            tasks.retain(|id, _| !expired.contains(id));
+            let persistence = self.services.persistence.clone();
+            tokio::spawn(async move { persistence.remove(expired).await });
+        }
+    }
+}

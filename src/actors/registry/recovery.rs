@@ -1,0 +1,51 @@
+//! Rebuilding the registry from disk, after its last holder may have died mid-turn.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    adapters::{
+        process::sweep,
+        store::{
+            StateDir, TaskFile, files,
+            records::{self, Records},
+        },
+    },
+    domain::{error::Result, task::Task},
+    msgs::Services,
+};
+
+/// A keeper that has lost its daemon is done well within this.
+const KEEPER_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Turns that were live become `interrupted`, once nothing of them is left. None is run again.
+pub async fn recover(services: &Services) -> Result<Records> {
+    let mut records = records::load(&services.state)?;
+    records.unreadable.iter().for_each(|problem| tracing::warn!("{problem}"));
+    let orphaned: Vec<Arc<Task>> = records.tasks.values().filter(|task| task.is_live()).cloned().collect();
+    if !orphaned.is_empty() {
+        let (state, tasks) = (services.state.clone(), orphaned.clone());
+        let _ = tokio::task::spawn_blocking(move || end_leftovers(&state, &tasks)).await;
+    }
+    for task in orphaned {
+        tracing::warn!("{} was interrupted", task.task_id);
+        let task = Arc::new(records::as_interrupted(&services.state, &task));
+        if let Err(error) = services.persistence.save(&task).await {
+            tracing::error!("{error}");
+        }
+        records.tasks.insert(task.task_id, task);
+    }
+    Ok(records)
+}
+
+/// Keepers go first, since they reach processes that have dropped the marker.
+fn end_leftovers(state: &StateDir, tasks: &[Arc<Task>]) {
+    let deadline = Instant::now() + KEEPER_PATIENCE;
+    for task in tasks {
+        let lock = state.task_file(task.task_id, TaskFile::Lock);
+        let _ = files::lock_within(&lock, deadline.saturating_duration_since(Instant::now()));
+    }
+    sweep::end_marked(&tasks.iter().map(|task| task.turn_marker()).collect::<Vec<_>>());
+}

@@ -1,0 +1,146 @@
+//! One client's connection. Its end stops the client's waits, and none of its tasks.
+
+use std::{collections::HashMap, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures_util::FutureExt;
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    net::{UnixStream, unix::OwnedWriteHalf},
+    sync::Mutex,
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    domain::{error::Error, select::Filter},
+    msgs::{
+        Services,
+        protocol::{self, Frame, Hello, Reply, Request, VERSION, Welcome},
+        session::SessionMsg,
+    },
+    ops::Context,
+};
+
+/// When the daemon stops, replies that are ready get this long to leave.
+const FAREWELL: Duration = Duration::from_millis(100);
+
+pub struct SessionActor(pub Services);
+
+pub struct Session {
+    /// `None` until the hello.
+    context: Option<Arc<Context>>,
+    client: Writer,
+    calls: HashMap<u64, AbortOnDropHandle<()>>,
+    reader: AbortOnDropHandle<()>,
+}
+
+#[derive(Clone)]
+struct Writer(Arc<Mutex<OwnedWriteHalf>>);
+
+impl Writer {
+    /// The write has a task of its own, since abandoning it halfway would tear the line.
+    fn send<M: Serialize>(&self, message: &M) -> tokio::task::JoinHandle<()> {
+        let (client, line) = (self.0.clone(), protocol::line(message).unwrap_or_default());
+        tokio::spawn(async move { drop(client.lock().await.write_all(&line).await) })
+    }
+}
+
+impl Actor for SessionActor {
+    type Msg = SessionMsg;
+    type State = Session;
+    type Arguments = UnixStream;
+
+    async fn pre_start(
+        &self,
+        myself: ActorRef<SessionMsg>,
+        client: UnixStream,
+    ) -> Result<Session, ActorProcessingErr> {
+        let (input, output) = client.into_split();
+        let reader = tokio::spawn(async move {
+            let mut lines = BufReader::new(input).lines();
+            while let Ok(Some(line)) = lines.next_line().await {
+                let _ = myself.cast(SessionMsg::Received(line));
+            }
+            let _ = myself.drain();
+        });
+        let client = Writer(Arc::new(Mutex::new(output)));
+        Ok(Session { context: None, client, calls: HashMap::new(), reader: AbortOnDropHandle::new(reader) })
+    }
+
+    async fn handle(
+        &self,
+        myself: ActorRef<SessionMsg>,
+        message: SessionMsg,
+        session: &mut Session,
+    ) -> Result<(), ActorProcessingErr> {
+        match (message, &session.context) {
+            (SessionMsg::Received(line), None) => session.greet(&self.0, &line)?,
+            (SessionMsg::Received(line), Some(context)) => match serde_json::from_str(&line)? {
+                Frame::Call(id, request) => {
+                    let call = answer(context.clone(), id, *request, session.client.clone(), myself);
+                    session.calls.insert(id, AbortOnDropHandle::new(tokio::spawn(call)));
+                }
+                Frame::Abandon(id) => drop(session.calls.remove(&id)),
+            },
+            (SessionMsg::Answered(id), _) => drop(session.calls.remove(&id)),
+        }
+        Ok(())
+    }
+
+    async fn post_stop(
+        &self,
+        _: ActorRef<SessionMsg>,
+        session: &mut Session,
+    ) -> Result<(), ActorProcessingErr> {
+        if !session.reader.is_finished() {
+            let replies = async {
+                for (_, call) in session.calls.drain() {
+                    let _ = call.await;
+                }
+            };
+            let _ = tokio::time::timeout(FAREWELL, replies).await;
+        }
+        Ok(())
+    }
+}
+
+impl Session {
+    fn greet(&mut self, services: &Services, line: &str) -> serde_json::Result<()> {
+        let hello: Hello<&RawValue> = serde_json::from_str(line)?;
+        if hello.version == VERSION {
+            let caller = serde_json::from_str(hello.caller.get())?;
+            self.context = Some(Arc::new(Context { services: services.clone(), caller }));
+            self.client.send(&Welcome::Ready);
+        } else {
+            tokio::spawn(turn_away(services.clone(), self.client.clone()));
+        }
+        Ok(())
+    }
+}
+
+async fn answer(
+    context: Arc<Context>,
+    id: u64,
+    request: Request,
+    client: Writer,
+    session: ActorRef<SessionMsg>,
+) {
+    let outcome = AssertUnwindSafe(context.run(request)).catch_unwind().await;
+    let outcome =
+        outcome.unwrap_or_else(|_| Err(Error::refused("the daemon failed on this request", "read its log")));
+    let _ = client.send(&Reply { id, outcome }).await;
+    let _ = session.cast(SessionMsg::Answered(id));
+}
+
+/// Makes way for a client of another version, unless that would end running work.
+async fn turn_away(services: Services, client: Writer) {
+    let live = services.registry.list(&Filter { live_only: true, ..Filter::default() }, None).await;
+    if live.is_ok_and(|live| live.matching == 0) {
+        services.root.stop("a client of another version connected");
+        client.send(&Welcome::Retiring);
+    } else {
+        client.send(&Welcome::OtherVersion { version: VERSION.into() });
+    }
+}

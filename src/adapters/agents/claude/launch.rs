@@ -1,0 +1,63 @@
+use super::Claude;
+use crate::{
+    adapters::agents::{Brief, Invocation},
+    domain::{settings::PermissionMode, task::Access},
+};
+
+const TRANSPORT: [&str; 8] = [
+    "-p",
+    "--verbose",
+    "--input-format",
+    "stream-json",
+    "--output-format",
+    "stream-json",
+    "--permission-prompt-tool",
+    "stdio",
+];
+
+pub fn invoke(brief: Brief) -> Invocation {
+    let mut arguments: Vec<String> = TRANSPORT.map(Into::into).into();
+    let mut option = |name: &str, value: Option<String>| match value {
+        // On its own, such a value would be taken for the next option.
+        Some(value) if value.starts_with('-') => arguments.push(format!("{name}={value}")),
+        Some(value) => arguments.extend([name.into(), value]),
+        None => {}
+    };
+    let rules = |rules: &[String]| (!rules.is_empty()).then(|| rules.join(","));
+    let mode = match (brief.access, brief.permission_mode) {
+        (Access::Full, _) => "bypassPermissions",
+        (Access::Read, _) | (Access::Edit, PermissionMode::Manual) => "manual",
+        (Access::Edit, PermissionMode::Auto) => "auto",
+        (Access::Edit, PermissionMode::DontAsk) => "dontAsk",
+        (Access::Edit, _) => "acceptEdits",
+    };
+    option("--permission-mode", Some(mode.into()));
+    option("--allowedTools", rules(&brief.allowed_tools));
+    option("--disallowedTools", rules(&brief.disallowed_tools));
+    option("--append-system-prompt", brief.system_prompt);
+    option("--model", brief.model);
+    option("--effort", brief.effort);
+    option("--max-budget-usd", brief.budget.map(|budget| budget.get().to_string()));
+    option("--resume", brief.session.clone());
+    for directory in &brief.add_dirs {
+        option("--add-dir", Some(directory.to_string_lossy().into()));
+    }
+    if brief.access == Access::Read {
+        // Plan mode still runs commands, and a repository's hooks run in any mode.
+        option("--tools", Some("Read,Grep,Glob".into()));
+        option("--setting-sources", Some("user".into()));
+        arguments.push("--strict-mcp-config".into());
+    }
+    arguments.extend(brief.extra_args);
+    Invocation {
+        arguments,
+        // Work in the background would keep the turn open after its answer, perhaps for ever.
+        variables: vec![("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1".into())],
+        protocol: Box::new(Claude {
+            prompt: brief.prompt,
+            resumed: brief.session,
+            totals_before: brief.session_totals,
+            ..Claude::default()
+        }),
+    }
+}

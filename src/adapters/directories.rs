@@ -1,0 +1,60 @@
+//! The directories that callers name.
+
+use std::path::{Path, PathBuf};
+
+use crate::domain::{
+    environment::Environment,
+    error::{Error, Result},
+    settings::Settings,
+};
+
+/// Where a client stands, which is what its paths are relative to.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub cwd: &'a Path,
+    pub environment: &'a Environment,
+}
+
+impl Origin<'_> {
+    pub fn home(&self) -> Option<&Path> {
+        self.environment.get("HOME").map(Path::new)
+    }
+
+    /// No shell expands a `~` that comes from a settings file or a model.
+    pub fn absolute(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), self.home()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.cwd.join(path),
+        }
+    }
+
+    /// The real path of a directory that exists and that the settings allow.
+    pub fn workspace(&self, path: &Path, settings: &Settings) -> Result<PathBuf> {
+        let path = self.absolute(path);
+        let unusable = |why: &dyn std::fmt::Display| {
+            Error::usage(format!("cannot work in {}: {why}", path.display()), "name a directory that exists")
+        };
+        let real = path.canonicalize().map_err(|error| unusable(&error))?;
+        if !real.is_dir() {
+            return Err(unusable(&"it is not a directory"));
+        }
+        if real.to_str().is_none() {
+            return Err(Error::usage(
+                format!("the path {} is not UTF-8", real.display()),
+                "rename the directory",
+            ));
+        }
+        for roots in [&settings.allowed_cwds, &settings.client_allowed_cwds] {
+            let contains =
+                |root: &PathBuf| self.absolute(root).canonicalize().is_ok_and(|root| real.starts_with(root));
+            if !roots.is_empty() && !roots.iter().any(contains) {
+                let roots: Vec<_> = roots.iter().map(|root| root.to_string_lossy()).collect();
+                return Err(Error::refused(
+                    format!("{} is outside allowed_cwds (ALLOWED_CWDS)", real.display()),
+                    format!("work under {}", roots.join(" or ")),
+                ));
+            }
+        }
+        Ok(real)
+    }
+}

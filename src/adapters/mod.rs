@@ -1,0 +1,10 @@
+//! The outside world. Adapters know the domain, and nothing of actors or front ends.
+
+pub mod agents;
+pub mod audit;
+pub mod directories;
+pub mod platform;
+pub mod process;
+pub mod settings;
+pub mod socket;
+pub mod store;

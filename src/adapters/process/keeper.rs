@@ -1,0 +1,328 @@
+//! The keeper: a small process that owns one agent and all that the agent starts.
+//!
+//! It needs nothing but its stdin and stdout, and the end of its stdin is the order to end
+//! everything. It signals only its own unreaped children, so a reused pid cannot mislead it: as
+//! those die, theirs become its own.
+
+use std::{
+    collections::HashSet,
+    fs::File,
+    io::{self, Read, Write},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::process::CommandExt,
+    },
+    process::{Command, ExitCode, Stdio},
+    time::{Duration, Instant},
+};
+
+use bytes::{Buf, BytesMut};
+use rustix::{
+    event::{PollFd, PollFlags},
+    process::{WaitOptions, wait},
+};
+
+use super::{
+    frames::{self, HEADER, Launch},
+    sweep::Processes,
+};
+use crate::{
+    adapters::{
+        platform::{self, Signal, Signals},
+        store::files,
+    },
+    domain::event::{Ending, Exit},
+};
+
+pub const ARGUMENT: &str = "__keeper";
+
+/// From TERM to KILL.
+pub const TERM_GRACE: Duration = Duration::from_millis(400);
+/// From KILL to giving up on what cannot be killed.
+pub const KILL_GRACE: Duration = Duration::from_millis(300);
+const READ_BYTES: usize = 64 << 10;
+
+pub fn main() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "supervise keeper: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> io::Result<()> {
+    platform::name_process();
+    platform::leave_session();
+    platform::adopt_orphans()?;
+    let mut daemon = Daemon::on_standard_streams()?;
+    let launch: Launch = loop {
+        match frames::decode(&mut daemon.received) {
+            Some((_, launch)) => break serde_json::from_slice(&launch)?,
+            None if daemon.receive() => {}
+            None => return Ok(()),
+        }
+    };
+    let started = launch
+        .lock
+        .as_deref()
+        .map(files::lock)
+        .transpose()
+        .and_then(|lock| Ok((lock, Keeper::start(&launch)?)));
+    let ending = match started {
+        Ok((lock, keeper)) => {
+            let ending = keeper.keep(&mut daemon);
+            if let (Some(lock), false) = (lock, daemon.is_there) {
+                let _ = files::rewrite_json(&lock, &jiff::Timestamp::now());
+            }
+            ending
+        }
+        Err(error) => Exit::NotStarted(error.to_string()).into(),
+    };
+    let _ = daemon.output.write_all(&frames::encode_json(frames::ENDED, &ending)?);
+    Ok(())
+}
+
+/// The keeper's side of the link.
+struct Daemon {
+    input: File,
+    output: File,
+    received: BytesMut,
+    scratch: Vec<u8>,
+    is_there: bool,
+}
+
+impl Daemon {
+    fn on_standard_streams() -> io::Result<Self> {
+        Ok(Self {
+            input: io::stdin().as_fd().try_clone_to_owned()?.into(),
+            output: io::stdout().as_fd().try_clone_to_owned()?.into(),
+            received: BytesMut::new(),
+            scratch: vec![0; READ_BYTES],
+            is_there: true,
+        })
+    }
+
+    fn receive(&mut self) -> bool {
+        self.is_there &= frames::fill(&mut self.received, &mut self.scratch, &self.input);
+        self.is_there
+    }
+
+    /// Passes on one read from `stream`, and tells whether there was anything to read.
+    /// The write blocks while the daemon is behind, which in turn holds up the agent.
+    fn relay(&mut self, tag: u8, stream: &mut Option<File>) -> bool {
+        let Some(file) = stream else { return false };
+        match file.read(&mut self.scratch[HEADER..]) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => false,
+            Ok(0) | Err(_) => stream.take().is_none(),
+            Ok(count) => {
+                self.scratch[..HEADER].copy_from_slice(&frames::header(tag, count));
+                self.is_there &= self.output.write_all(&self.scratch[..HEADER + count]).is_ok();
+                true
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Running,
+    /// The agent has until then to exit by itself.
+    Leaving(Instant),
+    Terminating(Instant),
+    Killing(Instant),
+}
+
+struct Keeper {
+    agent: u32,
+    exit: Option<Exit>,
+    phase: Phase,
+    signals: Signals,
+    stdin: Option<File>,
+    unsent: BytesMut,
+    closes_stdin: bool,
+    outputs: [(u8, Option<File>); 2],
+    terminated: HashSet<u32>,
+    ending: Ending,
+}
+
+impl Keeper {
+    fn start(launch: &Launch) -> io::Result<Self> {
+        let signals = Signals::catch()?;
+        launch.inheritance.assume();
+        let (program, arguments) = launch.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let mut agent = Command::new(program)
+            .args(arguments)
+            .current_dir(&launch.cwd)
+            .env_clear()
+            .envs(launch.environment.iter())
+            // A `kill 0` by the agent must not reach its keeper.
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .map_err(|error| io::Error::new(error.kind(), format!("{program}: {error}")))?;
+        let pipe =
+            |end: Option<OwnedFd>| end.filter(|end| platform::set_nonblocking(end).is_ok()).map(File::from);
+        Ok(Self {
+            agent: agent.id(),
+            exit: None,
+            phase: Phase::Running,
+            signals,
+            stdin: pipe(agent.stdin.take().map(Into::into)),
+            unsent: BytesMut::new(),
+            closes_stdin: false,
+            outputs: [
+                (frames::STDOUT, pipe(agent.stdout.take().map(Into::into))),
+                (frames::STDERR, pipe(agent.stderr.take().map(Into::into))),
+            ],
+            terminated: HashSet::new(),
+            ending: Exit::Stopped.into(),
+        })
+    }
+
+    fn keep(mut self, daemon: &mut Daemon) -> Ending {
+        loop {
+            self.obey(daemon);
+            self.feed();
+            let [orders, signalled, outputs @ ..] = self.wait(daemon);
+            if orders {
+                daemon.receive();
+            }
+            for ((tag, stream), _) in self.outputs.iter_mut().zip(outputs).filter(|(_, ready)| *ready) {
+                daemon.relay(*tag, stream);
+            }
+            if (signalled && self.signals.asked_to_end()) || !daemon.is_there {
+                self.finish(Duration::ZERO);
+            }
+            if signalled && !self.reap() {
+                break;
+            }
+            if !self.advance(signalled) {
+                self.ending.survivors = Processes::scan().below(std::process::id());
+                break;
+            }
+        }
+        // A pipe holds 1 MiB at most. More than that comes from something beyond our reach.
+        for (tag, stream) in &mut self.outputs {
+            (0..32).all(|_| daemon.relay(*tag, stream));
+        }
+        Ending { exit: self.exit.unwrap_or(Exit::Stopped), ..self.ending }
+    }
+
+    fn obey(&mut self, daemon: &mut Daemon) {
+        while let Some((tag, payload)) = frames::decode(&mut daemon.received) {
+            match tag {
+                frames::STDIN if self.stdin.is_some() => self.unsent.extend_from_slice(&payload),
+                frames::CLOSE_STDIN => self.closes_stdin = true,
+                frames::FINISH => {
+                    self.finish(Duration::from_millis(serde_json::from_slice(&payload).unwrap_or(0)))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn finish(&mut self, grace: Duration) {
+        self.closes_stdin = true;
+        let until = Instant::now() + grace;
+        self.phase = match self.phase {
+            Phase::Running => Phase::Leaving(until),
+            Phase::Leaving(earlier) => Phase::Leaving(until.min(earlier)),
+            later => later,
+        };
+    }
+
+    fn feed(&mut self) {
+        if let (Some(stdin), false) = (&mut self.stdin, self.unsent.is_empty()) {
+            match stdin.write(&self.unsent) {
+                Ok(count) => self.unsent.advance(count),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Err(_) => (self.unsent, self.stdin) = (BytesMut::new(), None),
+            }
+        }
+        if self.closes_stdin && self.unsent.is_empty() {
+            self.stdin = None;
+        }
+    }
+
+    /// Which are ready of the daemon, the signals, stdout and stderr.
+    fn wait(&self, daemon: &Daemon) -> [bool; 4] {
+        let [(_, stdout), (_, stderr)] = &self.outputs;
+        let readable = [
+            daemon.is_there.then(|| daemon.input.as_fd()),
+            Some(self.signals.pipe().as_fd()),
+            stdout.as_ref().map(AsFd::as_fd),
+            stderr.as_ref().map(AsFd::as_fd),
+        ];
+        let writable = self.stdin.iter().filter(|_| !self.unsent.is_empty());
+        let mut descriptors: Vec<PollFd> =
+            (readable.iter().flatten().map(|end| PollFd::new(end, PollFlags::IN)))
+                .chain(writable.map(|end| PollFd::new(end, PollFlags::OUT)))
+                .collect();
+        let limit = match self.phase {
+            Phase::Running => None,
+            Phase::Leaving(until) | Phase::Terminating(until) | Phase::Killing(until) => {
+                Some(until.saturating_duration_since(Instant::now()))
+            }
+        };
+        // A failure leaves nothing marked as ready, and the loop comes back here.
+        let _ = platform::poll(&mut descriptors, limit);
+        let mut ready = descriptors.iter().map(|descriptor| !descriptor.revents().is_empty());
+        readable.map(|end| end.is_some() && ready.next() == Some(true))
+    }
+
+    /// Collects the dead, and tells whether any child is left.
+    fn reap(&mut self) -> bool {
+        loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) => {
+                    let pid = pid.as_raw_nonzero().get().unsigned_abs();
+                    let was_signalled = self.terminated.remove(&pid);
+                    if pid == self.agent && self.exit.is_none() {
+                        self.exit = Some(match status.exit_status() {
+                            _ if was_signalled => Exit::Stopped,
+                            Some(code) => Exit::Code(code),
+                            None => Exit::Signal(status.terminating_signal().unwrap_or(0)),
+                        });
+                        self.finish(Duration::ZERO);
+                    }
+                }
+                Ok(None) => return true,
+                Err(_) => return false,
+            }
+        }
+    }
+
+    /// Moves through the phases of stopping, and tells whether there is still hope of an end.
+    fn advance(&mut self, a_child_ended: bool) -> bool {
+        let (now, before) = (Instant::now(), self.phase);
+        self.phase = match self.phase {
+            Phase::Leaving(until) if now >= until => Phase::Terminating(now + TERM_GRACE),
+            Phase::Terminating(until) if now >= until => Phase::Killing(now + KILL_GRACE),
+            Phase::Killing(_) if a_child_ended => Phase::Killing(now + KILL_GRACE),
+            Phase::Killing(until) if now >= until => return false,
+            unchanged => unchanged,
+        };
+        if matches!(self.phase, Phase::Terminating(_) | Phase::Killing(_))
+            && (a_child_ended || self.phase != before)
+        {
+            let (processes, keeper) = (Processes::scan(), std::process::id());
+            if matches!(before, Phase::Leaving(_)) {
+                self.ending.ended = processes.below(keeper);
+                self.ending.ended.retain(|process| process.pid != self.agent);
+            }
+            for child in processes.children(keeper) {
+                let is_new = self.terminated.insert(child);
+                if matches!(self.phase, Phase::Killing(_)) {
+                    platform::signal(child, Signal::KILL);
+                } else if is_new {
+                    platform::signal(child, Signal::TERM);
+                }
+            }
+        }
+        true
+    }
+}

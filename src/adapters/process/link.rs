@@ -1,0 +1,164 @@
+//! The daemon's end of a keeper.
+
+use std::{io, path::Path, process::Stdio, time::Duration};
+
+use bytes::{Bytes, BytesMut};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::{Child, ChildStdin, ChildStdout, Command},
+    signal::unix::{Signal, SignalKind, signal},
+    sync::mpsc,
+    time::Instant,
+};
+
+use super::{
+    frames::{self, Launch},
+    keeper,
+    sweep::{self, Owned},
+};
+use crate::{
+    adapters::platform,
+    domain::{
+        environment::TURN_MARKER,
+        event::{Ending, Exit},
+    },
+};
+
+/// When this many reports wait to be taken, the keeper is held up, and then the agent.
+const REPORTS_IN_FLIGHT: usize = 4;
+/// What a keeper gets beyond its own deadlines before it counts as frozen.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+pub enum Report {
+    Stdout(Bytes),
+    Stderr(Bytes),
+    /// The last report. No process is left.
+    Ended(Ending),
+}
+
+/// Dropping it cuts the keeper's lifeline, which ends everything that the keeper holds.
+pub struct Link {
+    orders: mpsc::UnboundedSender<Vec<u8>>,
+    deadlines: mpsc::UnboundedSender<Duration>,
+    reports: mpsc::Receiver<Report>,
+}
+
+impl Link {
+    /// Starts `launch` under a keeper. `on_report` is called each time a report can be taken.
+    pub fn start(
+        keeper_program: &Path,
+        launch: &Launch,
+        on_report: impl Fn() + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        let child_events = signal(SignalKind::child())?;
+        let (orders, unsent) = mpsc::unbounded_channel();
+        let _ = orders.send(frames::encode_json(frames::LAUNCH, launch)?);
+        let mut command = Command::new(keeper_program);
+        command.arg0("supervise").arg(keeper::ARGUMENT).env_clear();
+        command.envs(launch.environment.get(TURN_MARKER).map(|marker| (TURN_MARKER, marker)));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let (mut child, owned) = sweep::spawn_owned(&mut command)?;
+        let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let (deadlines, graces) = mpsc::unbounded_channel();
+        let (sender, reports) = mpsc::channel(REPORTS_IN_FLIGHT);
+        tokio::spawn(write_orders(unsent, stdin));
+        tokio::spawn(
+            Watcher { child, owned, child_events, graces, reports: sender, on_report: Box::new(on_report) }
+                .run(stdout),
+        );
+        Ok(Self { orders, deadlines, reports })
+    }
+
+    pub fn write(&self, bytes: &[u8]) {
+        let _ = self.orders.send(frames::encode(frames::STDIN, bytes));
+    }
+
+    pub fn close_stdin(&self) {
+        let _ = self.orders.send(frames::encode(frames::CLOSE_STDIN, &[]));
+    }
+
+    /// Closes stdin. Whatever has not exited after `grace` gets TERM, and then KILL.
+    pub fn finish(&self, grace: Duration) {
+        let _ = self.orders.send(frames::encode(frames::FINISH, grace.as_millis().to_string().as_bytes()));
+        let _ = self.deadlines.send(grace);
+    }
+
+    pub fn try_report(&mut self) -> Option<Report> {
+        self.reports.try_recv().ok()
+    }
+
+    pub async fn report(&mut self) -> Report {
+        self.reports.recv().await.unwrap_or_else(|| Report::Ended(Exit::KeeperLost.into()))
+    }
+}
+
+async fn write_orders(mut orders: mpsc::UnboundedReceiver<Vec<u8>>, mut keeper: ChildStdin) {
+    while let Some(order) = orders.recv().await
+        && keeper.write_all(&order).await.is_ok()
+    {}
+}
+
+/// Outlives the link, so that a keeper is always reaped, and swept up after if it fails.
+struct Watcher {
+    child: Child,
+    owned: Owned,
+    child_events: Signal,
+    graces: mpsc::UnboundedReceiver<Duration>,
+    reports: mpsc::Sender<Report>,
+    on_report: Box<dyn Fn() + Send + Sync>,
+}
+
+impl Watcher {
+    async fn report(&self, report: Report) {
+        if self.reports.send(report).await.is_ok() {
+            (self.on_report)();
+        }
+    }
+
+    async fn run(mut self, stdout: ChildStdout) {
+        match self.relay(stdout).await {
+            Some(ending) => {
+                self.report(Report::Ended(ending)).await;
+                let _ = self.child.wait().await;
+            }
+            None => {
+                tracing::warn!(pid = self.owned.pid(), "a keeper died or froze; ending what it held");
+                let _ = self.child.kill().await;
+                let ended = tokio::task::spawn_blocking(sweep::end_orphans).await.unwrap_or_default();
+                self.report(Report::Ended(Ending { ended, ..Exit::KeeperLost.into() })).await;
+            }
+        }
+    }
+
+    /// `None` if the keeper died or froze before it could say how things ended.
+    async fn relay(&mut self, mut stdout: ChildStdout) -> Option<Ending> {
+        let mut buffer = BytesMut::new();
+        let mut deadline: Option<Instant> = None;
+        let mut is_linked = true;
+        loop {
+            while let Some((tag, payload)) = frames::decode(&mut buffer) {
+                match tag {
+                    frames::STDOUT => self.report(Report::Stdout(payload)).await,
+                    frames::STDERR => self.report(Report::Stderr(payload)).await,
+                    _ => return serde_json::from_slice(&payload).ok(),
+                }
+            }
+            buffer.reserve(64 << 10);
+            tokio::select! {
+                biased;
+                grace = self.graces.recv(), if is_linked => {
+                    is_linked = grace.is_some();
+                    let allowed = grace.unwrap_or_default() + keeper::TERM_GRACE + keeper::KILL_GRACE + PATIENCE;
+                    deadline = deadline.into_iter().chain([Instant::now() + allowed]).min();
+                }
+                read = stdout.read_buf(&mut buffer) => read.ok().filter(|&count| count > 0).map(drop)?,
+                _ = self.child_events.recv() => {
+                    if platform::is_frozen(self.owned.pid()) {
+                        return None;
+                    }
+                }
+                () = async { tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() => return None,
+            }
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Starting programs so that nothing they start can outlive them.
+
+mod frames;
+pub mod keeper;
+pub mod link;
+pub mod sweep;
+
+pub use frames::Launch;

@@ -1,0 +1,136 @@
+//! Finding processes, and ending those that no keeper holds any more.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    ffi::OsString,
+    io,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use tokio::process::{Child, Command};
+
+use crate::{
+    adapters::platform::{self, Signal},
+    domain::{environment::TURN_MARKER, task::Process, text},
+};
+
+/// The children that the daemon started itself. Any other child of it is a lost keeper's orphan.
+static OWN_CHILDREN: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+
+fn own_children() -> MutexGuard<'static, BTreeSet<u32>> {
+    OWN_CHILDREN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Spares a child from [`end_orphans`] for as long as it is held.
+pub struct Owned(u32);
+
+impl Owned {
+    pub fn pid(&self) -> u32 {
+        self.0
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        own_children().remove(&self.0);
+    }
+}
+
+/// The only way in which the daemon may start a process.
+pub fn spawn_owned(command: &mut Command) -> io::Result<(Child, Owned)> {
+    let mut children = own_children();
+    let child = command.spawn()?;
+    let pid = child.id().ok_or(io::ErrorKind::NotFound)?;
+    children.insert(pid);
+    Ok((child, Owned(pid)))
+}
+
+/// Kills what a dead keeper left to the daemon. It blocks until they are gone.
+pub fn end_orphans() -> Vec<Process> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _sweeping = ONE_AT_A_TIME.lock();
+    let mut ended = Vec::new();
+    loop {
+        let own = own_children();
+        let processes = Processes::scan();
+        let orphans = processes.children(std::process::id()).filter(|pid| !own.contains(pid));
+        let killed: Vec<u32> = orphans.filter(|&pid| platform::signal(pid, Signal::KILL)).collect();
+        drop(own);
+        if killed.is_empty() {
+            return ended;
+        }
+        ended.extend(killed.iter().filter_map(|&pid| processes.describe(pid)));
+        killed.into_iter().for_each(platform::reap);
+    }
+}
+
+/// Kills every process that carries one of these turn markers, and all below those.
+/// It is the last resort, for when a daemon and its keepers died together.
+pub fn end_marked(markers: &[String]) {
+    let variables: Vec<OsString> =
+        markers.iter().map(|marker| format!("{TURN_MARKER}={marker}").into()).collect();
+    let mut killed = BTreeSet::from([std::process::id()]);
+    loop {
+        let processes = Processes::scan_with(ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));
+        let marked = (processes.system.iter().flat_map(System::processes))
+            .filter(|(_, process)| process.environ().iter().any(|variable| variables.contains(variable)))
+            .flat_map(|(pid, _)| processes.family(pid.as_u32()));
+        // One that was forking during a scan shows up in the next.
+        if marked.filter(|&pid| killed.insert(pid) && platform::signal(pid, Signal::KILL)).count() == 0 {
+            return;
+        }
+    }
+}
+
+/// The machine's processes at one moment.
+pub struct Processes {
+    system: Option<System>,
+    children: HashMap<u32, Vec<u32>>,
+}
+
+impl Processes {
+    pub fn scan() -> Self {
+        Self::scan_with(ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always))
+    }
+
+    fn scan_with(details: ProcessRefreshKind) -> Self {
+        let mut system = System::new().ok();
+        let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
+        if let Some(system) = &mut system {
+            system.refresh_processes_specifics(ProcessesToUpdate::All, true, details.without_tasks());
+            for (pid, process) in system.processes() {
+                if let Some(parent) = process.parent() {
+                    children.entry(parent.as_u32()).or_default().push(pid.as_u32());
+                }
+            }
+        }
+        Self { system, children }
+    }
+
+    pub fn children(&self, parent: u32) -> impl Iterator<Item = u32> {
+        self.children.get(&parent).into_iter().flatten().copied()
+    }
+
+    /// The living descendants of `root`.
+    pub fn below(&self, root: u32) -> Vec<Process> {
+        self.family(root).into_iter().skip(1).filter_map(|pid| self.describe(pid)).collect()
+    }
+
+    fn family(&self, root: u32) -> Vec<u32> {
+        let (mut family, mut next) = (vec![root], 0);
+        while let Some(&parent) = family.get(next) {
+            family.extend(self.children(parent).filter(|&child| child != root));
+            next += 1;
+        }
+        family
+    }
+
+    fn describe(&self, pid: u32) -> Option<Process> {
+        let process = self.system.as_ref()?.process(sysinfo::Pid::from_u32(pid))?;
+        let command = process.cmd().join(" ".as_ref());
+        // A process with no command line is already on its way out.
+        let is_alive = process.status() != ProcessStatus::Zombie && !command.is_empty();
+        is_alive.then(|| Process { pid, command: text::clip(&command.to_string_lossy(), 200).into() })
+    }
+}

@@ -1,0 +1,87 @@
+//! The state directory. `docs/architecture.md` describes its files.
+
+pub mod feed;
+pub mod files;
+pub mod records;
+pub mod transcript;
+
+use std::path::{Path, PathBuf};
+
+use crate::domain::{
+    error::{Doing, Result},
+    task::TaskId,
+};
+
+#[derive(Debug, Clone)]
+pub struct StateDir(PathBuf);
+
+impl StateDir {
+    /// `root` must be absolute: the daemon does not share its clients' directory.
+    pub fn at(root: PathBuf) -> Self {
+        Self(root)
+    }
+
+    pub fn create(&self) -> Result<()> {
+        files::create_directory(&self.tasks()).doing("create", &self.tasks())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.0.join("config.toml")
+    }
+
+    pub fn config_lock(&self) -> PathBuf {
+        self.0.join("config.lock")
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.0.join("daemon.sock")
+    }
+
+    pub fn daemon_lock(&self) -> PathBuf {
+        self.0.join("daemon.lock")
+    }
+
+    pub fn election_lock(&self) -> PathBuf {
+        self.0.join("election.lock")
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.0.join("logs")
+    }
+
+    pub fn tasks(&self) -> PathBuf {
+        self.0.join("tasks")
+    }
+
+    pub fn task_file(&self, task: TaskId, file: TaskFile) -> PathBuf {
+        self.tasks().join(format!("{task}.{}", file.extension()))
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum TaskFile {
+    Record,
+    Transcript,
+    Index,
+    Lock,
+    Result,
+}
+
+impl TaskFile {
+    /// The record comes last, so that a removal that is cut short is taken up again.
+    pub const ALL: [Self; 5] = [Self::Index, Self::Transcript, Self::Lock, Self::Result, Self::Record];
+
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Record => "json",
+            Self::Transcript => "log",
+            Self::Index => "index",
+            Self::Lock => "lock",
+            Self::Result => "result",
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Telling a message from a verb, so that a slip of the hand never becomes a paid prompt.
+
+use std::ffi::OsString;
+
+use clap::Command;
+
+use crate::domain::{
+    error::{Error, Result},
+    text,
+};
+
+/// Words that people will take for verbs of a tool like this, though this version lacks them.
+const RESERVED: &[&str] = &[
+    "approve",
+    "collab",
+    "deny",
+    "diff",
+    "discard",
+    "doctor",
+    "merge",
+    "open",
+    "pair",
+    "permissions",
+    "race",
+    "redo",
+    "review",
+    "send",
+    "term",
+    "trust",
+    "ui",
+    "undo",
+    "watch",
+];
+/// A verb with its operands is a few bare words. More than that is a sentence.
+const LONGEST_COMMAND: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Explicit,
+    /// The user left out the word `run`.
+    Bare,
+}
+
+/// Puts `run` in front of a message.
+pub fn spell_out(mut arguments: Vec<OsString>, cli: &Command) -> (Vec<OsString>, Form) {
+    let run_options = cli.find_subcommand("run").into_iter().flat_map(Command::get_arguments);
+    let options: Vec<_> = cli.get_arguments().chain(run_options).collect();
+    let (mut index, mut has_run_option) = (1, false);
+    while let Some(word) = arguments.get(index).map(|word| word.to_string_lossy()) {
+        if !word.starts_with('-') || word == "-" || word == "--" {
+            break;
+        }
+        let is_named = |option: &&&clap::Arg| match word.strip_prefix("--") {
+            Some(long) => option.get_long() == Some(long),
+            None => word.len() == 2 && option.get_short().is_some_and(|short| word.ends_with(short)),
+        };
+        let option = options.iter().find(is_named);
+        let is_top_level = cli
+            .get_arguments()
+            .any(|option| option.get_long().is_some_and(|long| word.starts_with(&format!("--{long}"))));
+        has_run_option |= !is_top_level && !matches!(&*word, "-h" | "--help" | "-V" | "--version");
+        index += 1 + usize::from(option.is_some_and(|option| option.get_action().takes_values()));
+    }
+    match arguments.get(index) {
+        // Options may come before the verb, as in `supervise --json tasks`.
+        Some(word) if cli.find_subcommand(word).is_some() || word == "help" => {
+            if has_run_option {
+                arguments[1..=index].rotate_right(1);
+            }
+            (arguments, Form::Explicit)
+        }
+        None if !has_run_option => (arguments, Form::Explicit),
+        _ => {
+            arguments.insert(1, "run".into());
+            (arguments, Form::Bare)
+        }
+    }
+}
+
+/// Refuses a bare message that is more likely a mistyped verb or agent.
+pub fn refuse_slip(words: &[String], cli: &Command, agents: &[&str]) -> Result<()> {
+    let is_bare = |word: &String| word.is_ascii() && !word.contains(char::is_whitespace) && word != "-";
+    let Some(first) = words.first().filter(|word| is_bare(word) && !word.is_empty()) else { return Ok(()) };
+    let verbs = cli.get_subcommands().flat_map(|verb| verb.get_all_aliases().chain([verb.get_name()]));
+    let typed = first.to_lowercase();
+    let verb = text::closest(&typed, verbs.chain(RESERVED.iter().copied()).chain(["help"]));
+    let agent = text::closest(&typed, agents.iter().copied());
+    let looks_like_command = words.len() <= LONGEST_COMMAND && words.iter().all(is_bare);
+    let has_quoted_message = words.len() == 2 && !is_bare(&words[1]);
+    let meant = agent.or(verb.filter(|_| looks_like_command || has_quoted_message));
+    if meant.is_none() && words.len() > 1 {
+        return Ok(());
+    }
+    let as_message = format!(
+        "to send it as a message, use `supervise run {}`",
+        if words.len() == 1 { first } else { "…" }
+    );
+    let hint = match meant {
+        Some(meant) if cli.find_subcommand(meant).is_none() && RESERVED.contains(&meant) => {
+            format!("this version has no `{meant}`; see `supervise --help`, or {as_message}")
+        }
+        Some(meant) => format!("did you mean `supervise {meant}`? Or, {as_message}"),
+        None => format!("see `supervise --help`, or {as_message}"),
+    };
+    Err(Error::usage(format!("`{first}` is not a command or an agent"), hint))
+}

@@ -1,0 +1,187 @@
+use std::{
+    collections::HashMap,
+    io::{self, IsTerminal, Write},
+};
+
+use futures_util::stream::FuturesUnordered;
+use tokio_stream::StreamExt;
+
+use super::{
+    Exit,
+    output::{self, DIM, paint},
+    tasks, turn,
+};
+use crate::{
+    adapters::agents::catalog,
+    client::{Client, Reader},
+    domain::{
+        error::{Error, Result},
+        select::{Filter, Selector},
+        task::TaskId,
+        transcript::{View, Window},
+    },
+    msgs::protocol::{List, Watch, Watched},
+};
+
+const PICKER_ROWS: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An id, part of one, a name, `latest` or `running` [default: ask, or this directory's latest]
+    task: Option<String>,
+    /// How many earlier lines to show; 0 for none, -1 for all
+    #[arg(short = 'n', default_value_t = 200, allow_negative_numbers = true, value_name = "LINES", value_parser = clap::value_parser!(i64).range(-1..))]
+    earlier: i64,
+    /// Follow every running task, and those that start later
+    #[arg(long, conflicts_with = "task")]
+    all: bool,
+    /// Show the agent's own stream
+    #[arg(long)]
+    raw: bool,
+    /// Go on after the task ends, for its later turns
+    #[arg(short, long)]
+    follow: bool,
+    /// Print what is there and exit
+    #[arg(long, conflicts_with = "follow")]
+    no_follow: bool,
+    /// Only this agent's tasks
+    #[arg(long)]
+    agent: Option<String>,
+}
+
+pub async fn logs(client: &Client, args: Args) -> Result<Exit> {
+    let view = View::raw_if(args.raw || !client.settings()?.compact);
+    let opening = Window { last: args.earlier.try_into().ok(), ..Window::from_line(view, 0) };
+    let filter = Filter { agent: args.agent.map(catalog::full_name), ..Filter::default() };
+    let reader = Reader::open(client).await?;
+    output::note(&paint(DIM, &format!("state: {}", client.state.root().display())));
+    if args.all && args.no_follow {
+        for task in reader.list(Filter { live_only: true, ..filter }).await?.tasks.iter().rev() {
+            print(&reader, task.task_id, opening, &tag(task.task_id), false).await?;
+        }
+        return Ok(Exit::Done);
+    }
+    if args.all {
+        return follow_all(client, filter, opening).await;
+    }
+    let selector = match args.task {
+        Some(task) if filter.agent.is_none() => task.into(),
+        Some(task) => {
+            Selector::Id(Selector::from(task).pick(reader.list(filter).await?.tasks.iter())?.task_id)
+        }
+        None if io::stdin().is_terminal() && io::stderr().is_terminal() => pick(&reader, filter).await?,
+        None => Selector::LatestIn { directory: client.caller.cwd.clone(), agent: filter.agent },
+    };
+    let id = reader.find(selector).await?.task_id;
+    let mut seen = print(&reader, id, opening, "", !args.no_follow).await?;
+    if !args.follow {
+        return Ok(if args.no_follow && turn::exit(&seen.task) == Exit::Failed {
+            Exit::Failed
+        } else {
+            Exit::Done
+        });
+    }
+    let mut revision = None;
+    loop {
+        let listing =
+            List { filter: Filter { limit: Some(0), ..Filter::default() }, after_revision: revision };
+        revision = Some(client.call(listing).await?.revision);
+        seen = print(&Reader::open(client).await?, id, Window::from_line(view, seen.page.to_line), "", true)
+            .await?;
+    }
+}
+
+/// Prints from `window` to the end of what is there or, with `follows`, to the end of the turn.
+async fn print(
+    reader: &Reader<'_>,
+    task: TaskId,
+    mut window: Window,
+    tag: &str,
+    follows: bool,
+) -> Result<Watched> {
+    let mut watch = Watch::now(Selector::Id(task), Some(window));
+    let mut goal = None;
+    loop {
+        let seen = reader.watch(watch).await?;
+        output::leave_if_unread(output::transcript(&seen.page.items, window.view, tag));
+        let is_caught_up = seen.page.to_line >= *goal.get_or_insert(seen.page.total_lines);
+        if seen.is_last() || (!follows && is_caught_up) {
+            return Ok(seen);
+        }
+        window = Window::from_line(window.view, seen.page.to_line);
+        watch = Watch {
+            limit: (!follows).then_some(Default::default()),
+            ..Watch::until_output(Selector::Id(task), window)
+        };
+    }
+}
+
+fn tag(task: TaskId) -> String {
+    format!("[task-{}] ", task.counter)
+}
+
+async fn follow_all(client: &Client, filter: Filter, opening: Window) -> Result<Exit> {
+    let list = |after_revision| Box::pin(client.call(List { filter: filter.clone(), after_revision }));
+    let mut listing = list(None).await?;
+    let reader = &Reader::open(client).await?;
+    // The line that each task has been printed up to, or `None` while it is being printed.
+    let mut printed: HashMap<TaskId, Option<u64>> = listing
+        .tasks
+        .iter()
+        .filter(|task| !task.is_live())
+        .map(|task| (task.task_id, Some(task.total_output_lines)))
+        .collect();
+    let (mut followers, mut unseen) = (FuturesUnordered::new(), opening);
+    let mut changed = list(Some(listing.revision));
+    loop {
+        for task in listing.tasks.iter().rev() {
+            let window = match printed.get(&task.task_id) {
+                None => unseen,
+                Some(&Some(line)) if line < task.total_output_lines => Window::from_line(opening.view, line),
+                Some(_) => continue,
+            };
+            let id = task.task_id;
+            printed.insert(id, None);
+            followers.push(async move { print(reader, id, window, &tag(id), true).await });
+        }
+        unseen = Window::from_line(opening.view, 0);
+        tokio::select! {
+            Some(seen) = followers.next() => {
+                let Watched { task, page } = seen?;
+                printed.insert(task.task_id, Some(page.to_line));
+            }
+            latest = &mut changed => {
+                listing = latest?;
+                changed = list(Some(listing.revision));
+            }
+        }
+    }
+}
+
+async fn pick(reader: &Reader<'_>, filter: Filter) -> Result<Selector> {
+    let tasks = reader.list(Filter { limit: Some(PICKER_ROWS), ..filter }).await?.tasks;
+    match &tasks[..] {
+        [] => {
+            return Err(Error::refused(
+                "there are no tasks yet",
+                "start one with `supervise \"your message\"`",
+            ));
+        }
+        [only] => return Ok(Selector::Id(only.task_id)),
+        _ => output::note(&tasks::table(&tasks, output::columns(io::stderr()))),
+    }
+    let _ = io::stderr().write_all(b"Which task? [1] ");
+    let mut answer = String::new();
+    if io::stdin().read_line(&mut answer).unwrap_or(0) == 0 {
+        return Err(Error::usage("no task was chosen", "type its number, or name it as an argument"));
+    }
+    let answer = Some(answer.trim()).filter(|answer| !answer.is_empty()).unwrap_or("1");
+    match answer.parse::<usize>() {
+        Ok(number) => {
+            tasks.get(number.wrapping_sub(1)).map(|task| Selector::Id(task.task_id)).ok_or_else(|| {
+                Error::usage(format!("there is no row {number}"), format!("choose from 1 to {}", tasks.len()))
+            })
+        }
+        Err(_) => Ok(answer.to_owned().into()),
+    }
+}

@@ -1,0 +1,181 @@
+//! The command line: a file for each verb.
+
+mod agents;
+mod cancel;
+mod config;
+mod daemon;
+mod demo;
+mod grammar;
+mod logs;
+mod output;
+mod piped;
+mod run;
+mod tasks;
+mod turn;
+mod wait;
+
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{
+    adapters::store::StateDir,
+    client::Client,
+    domain::error::{Doing, Error, ErrorKind, Result},
+    mcp::{self, Group},
+    msgs::protocol::Front,
+};
+
+const USAGE: &str = "supervise [AGENT] MESSAGE... [OPTIONS]\n       supervise <COMMAND>";
+const EXAMPLES: &str = "\
+Examples:
+  supervise \"fix the failing test\"      Ask the default agent; a second message continues
+  git diff | supervise \"review this\"    Piped input is appended to the message
+  supervise --bg -n docs \"update docs\"  Start a named task and return at once
+  supervise demo                        See it work, with no agent or account
+
+The options of a message are under `supervise run --help`.
+Exit status: 0 done; 1 failed or refused; 2 wrong usage or settings; 3 done, but an action was denied; 130 cancelled.";
+
+/// Runs coding agents for you, and stays in control of them.
+#[derive(Parser)]
+#[command(name = "supervise", version, override_usage = USAGE, after_help = EXAMPLES)]
+struct Cli {
+    /// Where tasks and settings are kept [default: ~/.supervise]
+    #[arg(long, global = true, value_name = "DIR", env = "SUPERVISE_STATE_DIR", hide_env_values = true)]
+    state_dir: Option<std::ffi::OsString>,
+    /// Print without colour
+    #[arg(long, global = true)]
+    no_color: bool,
+    /// The same as `supervise agents`
+    #[arg(long)]
+    list_agents: bool,
+    #[command(subcommand)]
+    verb: Option<Verb>,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Send a message to an agent; the word `run` can be left out
+    #[command(after_help = "Example: supervise run claude -m sonnet \"add a --dry-run flag\"")]
+    Run(Box<run::Args>),
+    /// List tasks, newest first
+    #[command(visible_alias = "ls", after_help = "Example: supervise tasks --status failed -n 5")]
+    Tasks(tasks::Args),
+    /// List the tasks that are under way
+    #[command(after_help = "Example: supervise bg --json")]
+    Bg(tasks::Format),
+    /// Show a task's transcript, and follow it while it runs
+    #[command(visible_alias = "log", after_help = "Example: supervise logs latest -n 50")]
+    Logs(logs::Args),
+    /// Wait for a task to end, and print its answer
+    #[command(after_help = "Example: supervise wait docs")]
+    Wait(wait::Args),
+    /// Stop a task's turn and everything that it started
+    #[command(after_help = "Example: supervise cancel running")]
+    Cancel(cancel::Args),
+    /// List the agents, and whether each is installed
+    #[command(after_help = "Example: supervise agents --json")]
+    Agents(tasks::Format),
+    /// Show or change the settings
+    #[command(after_help = "Example: supervise config set agents.claude.model opus")]
+    Config(config::Args),
+    /// Serve MCP on stdin and stdout
+    #[command(after_help = "Example: claude mcp add --scope user supervise -- supervise mcp")]
+    Mcp {
+        /// The groups of tools to serve
+        #[arg(long, value_delimiter = ',', value_name = "GROUPS")]
+        tools: Vec<Group>,
+    },
+    /// Inspect, stop or host the daemon, which starts and exits by itself
+    #[command(subcommand, after_help = "Example: supervise daemon status --json")]
+    Daemon(daemon::Verb),
+    /// Show what supervise does, with a mock agent in a scratch directory
+    #[command(after_help = "Example: supervise demo")]
+    Demo,
+    /// Print a shell's completion script
+    #[command(after_help = "Example: supervise completions fish > ~/.config/fish/completions/supervise.fish")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// How the process exits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    Denied = 3,
+    Cancelled = 130,
+}
+
+pub fn main() -> ExitCode {
+    let (arguments, form) = grammar::spell_out(std::env::args_os().collect(), &Cli::command());
+    let cli = Cli::parse_from(arguments);
+    if cli.no_color {
+        anstream::ColorChoice::Never.write_global();
+    }
+    let exit = execute(cli, form).unwrap_or_else(|error| {
+        output::error(&error.message, &error.hint);
+        if error.kind == ErrorKind::Usage { Exit::Usage } else { Exit::Failed }
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn execute(cli: Cli, form: grammar::Form) -> Result<Exit> {
+    let verb = match cli.verb {
+        _ if cli.list_agents => Verb::Agents(tasks::Format::default()),
+        Some(verb) => verb,
+        None if std::io::stdin().is_terminal() => {
+            output::print(&Cli::command().render_help().ansi().to_string());
+            return Ok(Exit::Done);
+        }
+        None => Verb::Mcp { tools: Vec::new() },
+    };
+    let state = state_dir(cli.state_dir.filter(|path| !path.is_empty()).map(PathBuf::from))?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .doing("start for", state.root())?;
+    let front = if matches!(verb, Verb::Mcp { .. }) { Front::Mcp } else { Front::Shell };
+    let outcome = runtime.block_on(dispatch(verb, Client::new(state, front), form));
+    // A read of stdin cannot be cancelled, and must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exit> {
+    match verb {
+        Verb::Run(args) => run::run(&client, *args, form).await,
+        Verb::Tasks(args) => tasks::tasks(&client, args).await,
+        Verb::Bg(format) => tasks::live(&client, format).await,
+        Verb::Logs(args) => logs::logs(&client, args).await,
+        Verb::Wait(args) => wait::wait(&client, args).await,
+        Verb::Cancel(args) => cancel::cancel(&client, args).await,
+        Verb::Agents(format) => agents::agents(&client, format),
+        Verb::Config(args) => config::config(&client, args),
+        Verb::Daemon(verb) => daemon::daemon(&client, verb).await,
+        Verb::Demo => demo::demo(),
+        Verb::Mcp { tools } => {
+            client.settings()?;
+            mcp::serve(client, if tools.is_empty() { vec![Group::Agents] } else { tools }).await?;
+            Ok(Exit::Done)
+        }
+        Verb::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "supervise", &mut script);
+            output::print(&String::from_utf8_lossy(&script));
+            Ok(Exit::Done)
+        }
+    }
+}
+
+fn state_dir(named: Option<PathBuf>) -> Result<StateDir> {
+    let path = named.unwrap_or_else(|| "~/.supervise".into());
+    // No shell expands a `~` in an MCP client's configuration.
+    let path = match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        (Ok(_), None) => return Err(Error::usage("there is no home directory", "set SUPERVISE_STATE_DIR")),
+        (Err(_), _) => path,
+    };
+    Ok(StateDir::at(std::path::absolute(&path).doing("resolve", &path)?))
+}

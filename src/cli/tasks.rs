@@ -1,0 +1,129 @@
+use std::{io, sync::Arc};
+
+use jiff::Timestamp;
+use serde_json::json;
+use unicode_width::UnicodeWidthStr;
+
+use super::{
+    Exit,
+    output::{self, BOLD, DIM, YELLOW, paint},
+};
+use crate::{
+    adapters::agents::catalog,
+    client::{Client, Reader},
+    domain::{
+        error::Result,
+        select::Filter,
+        task::{Status, Task},
+        text,
+        usage::Usage,
+    },
+};
+
+#[derive(clap::Args, Clone, Copy, Default)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this agent's tasks
+    #[arg(long)]
+    agent: Option<String>,
+    /// Only tasks with this status
+    #[arg(long)]
+    status: Option<Status>,
+    /// How many to show; 0 for all
+    #[arg(short = 'n', default_value_t = 20, value_name = "COUNT")]
+    count: usize,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub async fn tasks(client: &Client, Args { agent, status, count, format }: Args) -> Result<Exit> {
+    let filter = Filter {
+        agent: agent.map(catalog::full_name),
+        status,
+        limit: (count > 0).then_some(count),
+        live_only: false,
+    };
+    show(client, filter, format).await
+}
+
+pub async fn live(client: &Client, format: Format) -> Result<Exit> {
+    show(client, Filter { live_only: true, ..Filter::default() }, format).await
+}
+
+async fn show(client: &Client, filter: Filter, format: Format) -> Result<Exit> {
+    let is_filtered = filter.live_only || filter.agent.is_some() || filter.status.is_some();
+    let listing = Reader::open(client).await?.list(filter).await?;
+    listing.warnings.iter().for_each(|warning| output::note(&paint(YELLOW, &format!("! {warning}"))));
+    if format.json {
+        output::leave_if_unread(output::json(&json!({"tasks": listing.tasks})));
+        return Ok(Exit::Done);
+    }
+    output::note(&paint(DIM, &format!("state: {}", client.state.root().display())));
+    match (&listing.tasks[..], is_filtered) {
+        ([], true) => output::print("No such tasks. `supervise tasks` lists them all.\n"),
+        ([], false) => output::print("No tasks yet. Start one with `supervise \"your message\"`.\n"),
+        (tasks, _) => {
+            output::print(&table(tasks, output::columns(io::stdout())));
+            let total =
+                tasks.iter().fold(Usage::default(), |total, task| total + task.usage.with_gaps_marked());
+            let cost = total.cost_label().unwrap_or_else(|| "unknown".into());
+            let rest = if tasks.len() < listing.matching {
+                format!(" of {} (-n 0 shows all)", listing.matching)
+            } else {
+                String::new()
+            };
+            output::print(&(paint(DIM, &format!("{} task(s){rest}; total cost {cost}", tasks.len())) + "\n"));
+        }
+    }
+    Ok(Exit::Done)
+}
+
+/// Numbered rows, with prompts cut to fit `columns`.
+pub fn table(tasks: &[Arc<Task>], columns: Option<usize>) -> String {
+    let now = Timestamp::now();
+    let cells = |(index, task): (usize, &Arc<Task>)| {
+        let is_denied = task.turn.status == Status::Done && !task.turn.denials.is_empty();
+        let prompt = text::headline(task.prompts.last().map_or("", String::as_str), 200);
+        [
+            (index + 1).to_string(),
+            task.task_id.to_string(),
+            if is_denied { "done, denied" } else { task.state() }.into(),
+            text::headline(&task.agent, 20),
+            text::duration(task.elapsed(now)),
+            task.usage.cost_label().unwrap_or_else(|| "?".into()),
+            task.total_output_lines.to_string(),
+            task.name.as_ref().map_or_else(|| prompt.clone(), |name| format!("[{name}] {prompt}")),
+        ]
+    };
+    let header = ["#", "ID", "STATUS", "AGENT", "TIME", "COST", "LINES", "PROMPT"].map(String::from);
+    let rows: Vec<[String; 8]> = [header].into_iter().chain(tasks.iter().enumerate().map(cells)).collect();
+    let widths: [usize; 7] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let room = columns.map_or(80, |columns| {
+        columns.saturating_sub(widths.iter().sum::<usize>() + 2 * widths.len()).max(12)
+    });
+    let mut table = String::new();
+    for (row, task) in rows.iter().zip([None].into_iter().chain(tasks.iter().map(Some))) {
+        let style = |column| match (task, column) {
+            (None, _) => BOLD,
+            (Some(task), 2) => output::status_style(task),
+            _ => anstyle::Style::new(),
+        };
+        for (column, (cell, width)) in row.iter().zip(widths).enumerate() {
+            let padded = if matches!(column, 1..=3) {
+                format!("{cell:<width$}  ")
+            } else {
+                format!("{cell:>width$}  ")
+            };
+            table += &paint(style(column), &padded);
+        }
+        table += &(paint(style(7), &output::fit(&row[7], room)) + "\n");
+    }
+    table
+}

@@ -1,0 +1,184 @@
+//! Showing one turn: while it runs, and when it has ended.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::Arc,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+
+use super::{
+    Exit,
+    output::{self, DIM, YELLOW, paint},
+};
+use crate::{
+    adapters::store::records,
+    client::{Client, Reader},
+    domain::{
+        error::Result,
+        select::Selector,
+        task::{Status, Task},
+        text,
+        transcript::{Kind, View, Window},
+    },
+    msgs::protocol::Watch,
+};
+
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+const FRAME: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args, Clone, Copy, Default)]
+pub struct Display {
+    /// Show the transcript on stderr as it happens
+    #[arg(short, long, conflicts_with = "raw")]
+    pub verbose: bool,
+    /// Print the task's record in place of the answer
+    #[arg(long)]
+    pub json: bool,
+    /// Print the agent's own stream in place of the answer
+    #[arg(long, conflicts_with = "json")]
+    pub raw: bool,
+}
+
+/// Shows the turn's progress, and returns the record of its end.
+pub async fn follow(client: &Client, mut task: Arc<Task>, display: Display) -> Result<Arc<Task>> {
+    let mut live_line = LiveLine::new(display);
+    let first_line = task.turn.turn_first_line + 1;
+    let mut window = if display.raw || display.verbose {
+        Some(Window::from_line(View::raw_if(display.raw), first_line))
+    } else {
+        live_line.is_shown.then(|| Window::glimpse(first_line))
+    };
+    let mut frames = tokio::time::interval(FRAME);
+    let mut announced = "running";
+    loop {
+        if !live_line.is_shown
+            && task.is_live()
+            && std::mem::replace(&mut announced, task.state()) != task.state()
+        {
+            output::note(&paint(DIM, &format!("{} is {}", task.task_id, task.state())));
+        }
+        let watch = Watch {
+            wakes_on_output: window.is_some(),
+            seen_state: Some(task.state().into()),
+            ..Watch::until_end(Selector::Id(task.task_id), window)
+        };
+        // If the daemon dies, the disk has the truth about the turn.
+        let mut call = std::pin::pin!(async {
+            match client.call(watch.clone()).await {
+                Err(_) => Reader::open(client).await?.watch(watch.clone()).await,
+                seen => seen,
+            }
+        });
+        let seen = loop {
+            tokio::select! {
+                biased;
+                _ = frames.tick(), if live_line.is_shown => live_line.draw(&task),
+                seen = &mut call => break seen?,
+            }
+        };
+        window = window.map(|window| Window { since_line: seen.page.to_line, ..window });
+        // The report says how the turn ended.
+        let items = || {
+            seen.page.items.iter().filter(|item| !matches!(item.0, Kind::Done | Kind::Failed | Kind::Note))
+        };
+        if display.raw && output::transcript(&seen.page.items, View::Raw, "").is_err() {
+            window = None;
+        } else if display.verbose && items().next().is_some() {
+            live_line.clear();
+            output::note(&items().map(output::item).collect::<Vec<_>>().join("\n"));
+        } else if let Some(item) = items().next_back() {
+            live_line.activity = text::headline(&item.to_string(), 400);
+        }
+        if seen.is_last() || (window.is_none() && !seen.task.is_live()) {
+            return Ok(seen.task);
+        }
+        task = seen.task;
+    }
+}
+
+/// Prints the answer on stdout, and all else about a finished turn on stderr.
+pub fn report(task: &Task, display: Display) -> Result<Exit> {
+    let result = records::whole_result(task)?;
+    let printed = match result.filter(|result| !result.is_empty()) {
+        result if display.json => {
+            let mut whole = task.clone();
+            whole.turn.result = result.or(whole.turn.result);
+            output::json(&whole)
+        }
+        Some(answer) if !display.raw && task.turn.status == Status::Done => {
+            output::verbatim(&if answer.ends_with('\n') { answer } else { answer + "\n" })
+        }
+        _ => Ok(()),
+    };
+    // The exit status is the turn's, even if nobody read the answer.
+    if printed.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        output::leave_if_unread(printed);
+    }
+    for remark in task.remarks() {
+        output::note(&paint(YELLOW, &format!("! {remark}")));
+    }
+    if let Some(error) = &task.turn.error {
+        output::error(error, task.turn.hint.as_deref().unwrap_or_default());
+    }
+    let exit = exit(task);
+    let verdict = match exit {
+        Exit::Done => "✓".into(),
+        Exit::Denied => format!("✓ with {} denied ·", task.turn.denials.len()),
+        _ => format!("✗ {} ·", task.state()),
+    };
+    let footer = format!("{} · {}", task.footer(Timestamp::now()), task.task_id);
+    output::note(&format!("{} {}", paint(output::status_style(task), &verdict), paint(DIM, &footer)));
+    Ok(exit)
+}
+
+pub fn exit(task: &Task) -> Exit {
+    match task.turn.status {
+        Status::Done if !task.turn.denials.is_empty() => Exit::Denied,
+        Status::Failed | Status::Interrupted => Exit::Failed,
+        Status::Canceled => Exit::Cancelled,
+        Status::Done | Status::Queued | Status::Running | Status::Waiting => Exit::Done,
+    }
+}
+
+/// The one line in a terminal that says what the agent is doing, and for how long.
+struct LiveLine {
+    is_shown: bool,
+    activity: String,
+    frame: usize,
+}
+
+impl LiveLine {
+    fn new(display: Display) -> Self {
+        let can_redraw =
+            io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        Self { is_shown: can_redraw && !display.raw, activity: String::new(), frame: 0 }
+    }
+
+    fn draw(&mut self, task: &Task) {
+        self.frame += 1;
+        let elapsed = text::duration(task.elapsed(Timestamp::now()));
+        let state = if task.state() == "running" { String::new() } else { format!(" · {}", task.state()) };
+        let line = format!(
+            "{} {} · {elapsed}{state}  {}",
+            SPINNER[self.frame % SPINNER.len()],
+            task.agent,
+            self.activity
+        );
+        let line = output::fit(&line, output::columns(io::stderr()).unwrap_or(80).saturating_sub(1));
+        let _ = io::stderr().write_all(format!("\r{line}\x1b[K").as_bytes());
+    }
+
+    fn clear(&self) {
+        if self.is_shown {
+            let _ = io::stderr().write_all(b"\r\x1b[K");
+        }
+    }
+}
+
+impl Drop for LiveLine {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}

@@ -1,0 +1,124 @@
+//! Finds or starts the daemon, and speaks its protocol.
+
+mod connection;
+mod reader;
+
+use std::{io::Read, os::unix::process::CommandExt, process::Stdio, sync::Arc};
+
+use tokio::sync::Mutex;
+
+use connection::{Connection, Opened};
+pub use reader::Reader;
+
+use crate::{
+    adapters::{
+        platform::{self, Inheritance},
+        settings, socket,
+        store::StateDir,
+    },
+    domain::{
+        error::{Doing, Error, Result},
+        settings::Settings,
+    },
+    msgs::protocol::{Call, Caller, Front, VERSION},
+};
+
+/// A daemon can stop just as we reach it, but not time after time.
+const ATTEMPTS: usize = 4;
+
+pub struct Client {
+    pub state: StateDir,
+    pub caller: Caller,
+    connection: Mutex<Option<Arc<Connection>>>,
+}
+
+impl Client {
+    /// Connects only when a call needs it.
+    pub fn new(state: StateDir, front: Front) -> Self {
+        // A directory that is gone, or has no name in UTF-8, is an error only for work that needs it.
+        let cwd = std::env::current_dir()
+            .ok()
+            .or_else(|| Some(std::env::var_os("PWD")?.into()))
+            .unwrap_or_default();
+        let caller = Caller {
+            front,
+            cwd: cwd.to_string_lossy().into_owned().into(),
+            environment: std::env::vars_os().collect(),
+            inheritance: Inheritance::of_this_process(),
+        };
+        Self { state, caller, connection: Mutex::default() }
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        settings::load(&self.state, &self.caller.environment)
+    }
+
+    /// Starts a daemon if there is none, also after the last one died.
+    pub async fn call<C: Call>(&self, call: C) -> Result<C::Reply> {
+        for _ in 0..ATTEMPTS {
+            match self.connection().await? {
+                Some(connection) => return connection.call(call).await,
+                None => self.start_daemon().await?,
+            }
+        }
+        Err(Error::refused(
+            "the daemon does not stay up",
+            format!("read its log in {}", self.state.logs().display()),
+        ))
+    }
+
+    /// Whether a daemon is there. It starts none.
+    pub async fn has_daemon(&self) -> Result<bool> {
+        Ok(self.connection().await?.is_some())
+    }
+
+    async fn connection(&self) -> Result<Option<Arc<Connection>>> {
+        let mut current = self.connection.lock().await;
+        if current.as_ref().is_none_or(|connection| connection.is_closed()) {
+            let Some(stream) = socket::connect(&self.state)? else { return Ok(None) };
+            *current = match Connection::open(stream, &self.caller).await {
+                Opened::Ready(connection) => Some(Arc::new(connection)),
+                Opened::Gone => None,
+                Opened::Silent => return Err(socket::unresponsive(&self.state)),
+                Opened::OtherVersion(version) => {
+                    return Err(Error::refused(
+                        format!(
+                            "this is supervise {VERSION}, and a daemon of version {version} is running tasks"
+                        ),
+                        "try again when they have ended; that daemon then makes way",
+                    ));
+                }
+            };
+        }
+        Ok(current.clone())
+    }
+
+    /// Returns once a daemon listens, whether this one or another that won the election.
+    async fn start_daemon(&self) -> Result<()> {
+        let _one_at_a_time = self.connection.lock().await;
+        if socket::owner(&self.state).is_some() && socket::connect(&self.state)?.is_some() {
+            return Ok(());
+        }
+        let program = platform::own_program();
+        let mut command = std::process::Command::new(&program);
+        command
+            .arg0("supervise")
+            .args(["daemon", "run", "--on-demand", "--state-dir"])
+            .arg(self.state.root());
+        command
+            .env_clear()
+            .current_dir("/")
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        platform::detach(&mut command);
+        let start = move || {
+            let (mut launcher, mut complaint) = (command.spawn()?, String::new());
+            launcher.wait()?;
+            launcher.stdout.take().map(|mut stdout| stdout.read_to_string(&mut complaint)).transpose()?;
+            Ok(complaint)
+        };
+        let complaint = tokio::task::spawn_blocking(start).await.unwrap_or_else(|error| Err(error.into()));
+        serde_json::from_str::<Error>(&complaint.doing("start the daemon", &program)?).map_or(Ok(()), Err)
+    }
+}

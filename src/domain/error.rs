@@ -1,0 +1,57 @@
+use std::{io, path::Path};
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, and what to do next.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}; {hint}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub hint: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorKind {
+    /// The request or a setting is wrong as written.
+    Usage,
+    /// The request made sense, but was not carried out.
+    Refused,
+    /// The task is in the middle of a turn.
+    Busy,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: hint.into() }
+    }
+
+    pub fn usage(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, message, hint)
+    }
+
+    pub fn refused(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Refused, message, hint)
+    }
+}
+
+/// Names the file and the step in an I/O error.
+pub trait Doing<T> {
+    fn doing(self, verb: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> Doing<T> for io::Result<T> {
+    fn doing(self, verb: &str, path: &Path) -> Result<T> {
+        self.map_err(|error| {
+            let hint = match error.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                    "free some disk space, then try again"
+                }
+                _ => "check that the path exists and that you may use it, then try again",
+            };
+            Error::refused(format!("cannot {verb} {}: {error}", path.display()), hint)
+        })
+    }
+}

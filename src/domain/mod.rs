@@ -1,0 +1,15 @@
+//! Pure types and rules. Nothing here does I/O, reads a clock or knows an actor.
+
+pub mod clock;
+pub mod environment;
+pub mod error;
+pub mod event;
+pub mod queue;
+pub mod restart;
+pub mod select;
+pub mod settings;
+pub mod task;
+pub mod text;
+pub mod transcript;
+pub mod turn;
+pub mod usage;

@@ -1,0 +1,144 @@
+//! Finding the tasks that a person or a model means.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    error::{Error, Result},
+    task::{Status, Task, TaskId},
+    text,
+};
+
+const KEYWORDS: [&str; 2] = ["latest", "running"];
+const LIST_HINT: &str = "list them with `supervise tasks` or agent_list_tasks";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Selector {
+    Id(TaskId),
+    /// An id, a unique fragment of one, a name, `latest` or `running`.
+    Text(String),
+    LatestIn {
+        directory: PathBuf,
+        agent: Option<String>,
+    },
+}
+
+impl Selector {
+    pub fn text_or_latest_in(text: Option<String>, directory: &Path) -> Self {
+        text.map_or_else(|| Self::LatestIn { directory: directory.into(), agent: None }, Self::from)
+    }
+
+    pub fn pick<'a>(&self, tasks: impl Iterator<Item = &'a Arc<Task>> + Clone) -> Result<&'a Arc<Task>> {
+        let latest = |task: &&Arc<Task>| (task.turn.turn_started_at, task.task_id);
+        let none = |what: String| Error::refused(what, LIST_HINT);
+        match self {
+            Self::Id(id) => only(&id.to_string(), tasks.filter(|task| task.task_id == *id)),
+            Self::LatestIn { directory, agent } => tasks
+                .filter(|task| {
+                    task.cwd == *directory && agent.as_ref().is_none_or(|name| *name == task.agent)
+                })
+                .max_by_key(latest)
+                .ok_or_else(|| none(format!("no task has run in {}", directory.display()))),
+            Self::Text(text) => match text.trim() {
+                "" => Err(Error::usage("the task is blank", LIST_HINT)),
+                "latest" => tasks.max_by_key(latest).ok_or_else(|| none("there are no tasks yet".into())),
+                "running" => only("running", tasks.filter(|task| task.is_live())),
+                text => {
+                    // `task-1` means the first task, though `task-10` starts the same way.
+                    let counter = text.strip_prefix("task-").and_then(|rest| rest.parse().ok());
+                    let is_meant = |task: &&Arc<Task>| {
+                        task.name.as_deref() == Some(text) || Some(task.task_id.counter) == counter
+                    };
+                    match tasks.clone().find(is_meant) {
+                        Some(task) => Ok(task),
+                        None => only(
+                            text,
+                            tasks.filter(|task| counter.is_none() && task.task_id.to_string().contains(text)),
+                        ),
+                    }
+                }
+            },
+        }
+    }
+}
+
+impl From<String> for Selector {
+    fn from(text: String) -> Self {
+        text.parse().map_or(Self::Text(text), Self::Id)
+    }
+}
+
+fn only<'a>(text: &str, matches: impl Iterator<Item = &'a Arc<Task>>) -> Result<&'a Arc<Task>> {
+    let text = text::headline(text, 80);
+    match matches.collect::<Vec<_>>()[..] {
+        [task] => Ok(task),
+        [] => Err(Error::refused(format!("no task matches `{text}`"), LIST_HINT)),
+        ref several => {
+            let ids: Vec<String> =
+                several.iter().rev().take(5).map(|task| task.task_id.to_string()).collect();
+            Err(Error::refused(
+                format!("`{text}` is ambiguous: it matches {} tasks", several.len()),
+                format!("name one, such as {}", ids.join(", ")),
+            ))
+        }
+    }
+}
+
+pub fn check_name(name: &str) -> Result<()> {
+    let is_plain = |c: char| c.is_alphanumeric() || " -_./".contains(c);
+    let is_taken = KEYWORDS.contains(&name) || name.starts_with("task-");
+    if (1..=100).contains(&name.len()) && name.trim() == name && name.chars().all(is_plain) && !is_taken {
+        return Ok(());
+    }
+    Err(Error::usage(
+        format!("`{}` cannot be a task's name", text::headline(name, 80)),
+        "use up to 100 letters, digits, spaces and `-_./`, other than `latest`, `running` or `task-…`",
+    ))
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Filter {
+    pub agent: Option<String>,
+    pub status: Option<Status>,
+    pub live_only: bool,
+    pub limit: Option<usize>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Listing {
+    /// Newest first.
+    pub tasks: Vec<Arc<Task>>,
+    /// How many passed the filter, before its limit.
+    pub matching: usize,
+    /// Records that could not be read.
+    pub warnings: Vec<String>,
+    /// Rises whenever any task changes.
+    pub revision: u64,
+}
+
+impl Filter {
+    pub fn apply<'a>(&self, oldest_first: impl DoubleEndedIterator<Item = &'a Arc<Task>>) -> Listing {
+        let passes = |task: &&Arc<Task>| {
+            self.agent.as_ref().is_none_or(|agent| *agent == task.agent)
+                && self.status.is_none_or(|status| status == task.turn.status)
+                && (!self.live_only || task.is_live())
+        };
+        let mut matches = oldest_first.rev().filter(passes);
+        let tasks: Vec<_> = matches.by_ref().take(self.limit.unwrap_or(usize::MAX)).cloned().collect();
+        Listing { matching: tasks.len() + matches.count(), tasks, ..Listing::default() }
+    }
+}
+
+/// The finished tasks to forget so that `keep` remain. Named ones are never among them.
+pub fn expired<'a>(tasks: impl Iterator<Item = &'a Arc<Task>>, keep: usize) -> Vec<TaskId> {
+    let mut finished: Vec<_> = tasks.filter(|task| !task.is_live() && task.name.is_none()).collect();
+    let excess = finished.len().saturating_sub(keep);
+    if excess > 0 {
+        finished.sort_by_key(|task| task.turn.ended_at);
+    }
+    finished[..excess].iter().map(|task| task.task_id).collect()
+}

@@ -1,0 +1,167 @@
+//! Settings from a client's environment. They can tighten a limit of the file, never loosen it.
+
+use std::{fmt::Display, str::FromStr};
+
+use serde::{Deserialize, de::IntoDeserializer};
+
+use super::{AgentSettings, Dollars, PermissionMode, Settings};
+use crate::domain::{
+    environment::Environment,
+    error::{Error, Result},
+    text,
+};
+
+const PREFIX: &str = "SUPERVISE_";
+/// Read too, so that a user of cli-agent-mcp keeps their policy.
+const OTHER_PREFIX: &str = "CLI_AGENT_MCP_";
+
+type Apply = fn(&mut Settings, &str) -> Result<(), String>;
+
+pub const VARIABLES: &[(&str, Apply)] = &[
+    ("DEFAULT_AGENT", |s, v| set(&mut s.default_agent, v.into())),
+    ("DEFAULT_CWD", |s, v| set(&mut s.default_cwd, Some(v.into()))),
+    ("ALLOWED_CWDS", |s, v| set(&mut s.client_allowed_cwds, list(v).map(Into::into).collect())),
+    ("MAX_CONCURRENT", |s, v| {
+        let limits = s.max_concurrent.into_iter().chain([parse(v)?]);
+        set(&mut s.max_concurrent, limits.filter(|&limit| limit > 0).min().or(Some(0)))
+    }),
+    ("MAX_TASKS", |s, v| set(&mut s.listed_tasks, Some(parse(v)?))),
+    ("TASK_TIMEOUT_SECONDS", |s, v| set(&mut s.task_timeout_seconds, parse(v)?)),
+    ("STALL_SECONDS", |s, v| set(&mut s.stall_seconds, parse(v)?)),
+    ("WATCH_WINDOW_SECONDS", |s, v| set(&mut s.watch_window_seconds, parse(v)?)),
+    ("COMPACT", |s, v| set(&mut s.compact, boolean(v)?)),
+    ("PERMISSION_MODE", |s, v| {
+        let mode = PermissionMode::deserialize(v.into_deserializer());
+        set(&mut s.permission_mode, mode.map_err(|error: serde::de::value::Error| error.to_string())?)
+    }),
+    ("ALLOWED_TOOLS", |s, v| set(&mut s.allowed_tools, tools(v))),
+    ("DISALLOWED_TOOLS", |s, v| {
+        s.disallowed_tools.extend(tools(v));
+        Ok(())
+    }),
+    ("ALLOW_EXTRA_ARGS", |s, v| set(&mut s.allow_extra_args, boolean(v)?)),
+    ("ALLOW_FULL_ACCESS", |s, v| {
+        let allowed = boolean(v)? && s.allow_full_access != Some(false);
+        set(&mut s.allow_full_access, Some(allowed))
+    }),
+    ("APPEND_SYSTEM_PROMPT", |s, v| set(&mut s.append_system_prompt, Some(v.into()))),
+    ("MAX_COST_USD", |s, v| lower(&mut s.max_cost_usd, v)),
+    ("AUDIT_LOG", |s, v| set(&mut s.audit_log, Some(v.into()))),
+    ("MAX_PROMPT_BYTES", |s, v| set(&mut s.max_prompt_bytes, parse(v)?)),
+    ("MAX_LINE_BYTES", |s, v| set(&mut s.max_line_bytes, parse(v)?)),
+    ("MAX_TRANSCRIPT_BYTES", |s, v| set(&mut s.max_transcript_bytes, parse(v)?)),
+    ("CLAUDE_BIN", |s, v| set(&mut s.agent("claude").bin, Some(v.into()))),
+    ("CLAUDE_EXTRA_ARGS", |s, v| set(&mut s.agent("claude").extra_args, list(v).collect())),
+];
+
+/// These three make one agent together.
+const CUSTOM: [&str; 3] = ["CUSTOM_NAME", "CUSTOM_BIN", "CUSTOM_ARGS"];
+
+impl Settings {
+    pub fn overlay(&mut self, environment: &Environment) -> Result<()> {
+        refuse_slips(environment)?;
+        for (name, apply) in VARIABLES {
+            if let Some((variable, value)) = lookup(environment, name)? {
+                apply(self, value).map_err(|reason| {
+                    let value = text::headline(value, 80);
+                    Error::usage(
+                        format!("{variable} cannot be `{value}`: {reason}"),
+                        "correct it or unset it",
+                    )
+                })?;
+            }
+        }
+        let [name, program, arguments] = CUSTOM.map(|name| lookup(environment, name));
+        match (program?, arguments?) {
+            (Some((_, program)), arguments) => {
+                let arguments = list(arguments.map_or("", |(_, value)| value));
+                let command = [program.to_owned()].into_iter().chain(arguments).collect();
+                self.agent(name?.map_or("custom", |(_, name)| name)).command = Some(command);
+            }
+            (None, Some((variable, _))) => {
+                return Err(Error::usage(
+                    format!("{variable} is set, but no program is"),
+                    format!("set {PREFIX}CUSTOM_BIN too"),
+                ));
+            }
+            (None, None) => {}
+        }
+        Ok(())
+    }
+
+    fn agent(&mut self, name: &str) -> &mut AgentSettings {
+        self.agents.entry(name.into()).or_default()
+    }
+}
+
+/// The variable that sets `name`, and its value. A blank one counts as unset.
+fn lookup<'a>(environment: &'a Environment, name: &str) -> Result<Option<(String, &'a str)>> {
+    for variable in [PREFIX, OTHER_PREFIX].map(|prefix| format!("{prefix}{name}")) {
+        match environment.get(&variable).map(|value| value.to_str().map(str::trim)) {
+            None | Some(Some("")) => {}
+            Some(Some(value)) => return Ok(Some((variable, value))),
+            Some(None) => {
+                return Err(Error::usage(format!("{variable} is not UTF-8"), "correct it or unset it"));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Other programs may use our prefix, so only a near miss of a real name is an error.
+fn refuse_slips(environment: &Environment) -> Result<()> {
+    let known = || VARIABLES.iter().map(|(name, _)| *name).chain(CUSTOM).chain(["STATE_DIR"]);
+    for variable in environment.iter().filter_map(|(name, _)| name.to_str()) {
+        for prefix in [PREFIX, OTHER_PREFIX] {
+            if let Some(name) = variable.strip_prefix(prefix)
+                && let Some(meant) = text::closest(name, known()).filter(|&meant| meant != name)
+            {
+                return Err(Error::usage(
+                    format!("{variable} is not a setting"),
+                    format!("did you mean {prefix}{meant}?"),
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn set<T>(field: &mut T, value: T) -> Result<(), String> {
+    *field = value;
+    Ok(())
+}
+
+/// Keeps the lower of two caps. Zero is no cap.
+fn lower(cap: &mut Option<Dollars>, value: &str) -> Result<(), String> {
+    if value.parse() != Ok(0.0) {
+        let asked: Dollars = parse(value)?;
+        *cap = Some(cap.filter(|&cap| cap < asked).unwrap_or(asked));
+    }
+    Ok(())
+}
+
+fn parse<T: FromStr<Err: Display>>(value: &str) -> Result<T, String> {
+    value.parse().map_err(|error: T::Err| error.to_string())
+}
+
+fn boolean(value: &str) -> Result<bool, String> {
+    match value.to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("expected true or false".into()),
+    }
+}
+
+fn list(value: &str) -> impl Iterator<Item = String> {
+    value.split([';', '\n']).map(str::trim).filter(|item| !item.is_empty()).map(Into::into)
+}
+
+/// Splits `Edit, Bash(echo a,b)` between rules, but not inside one.
+fn tools(value: &str) -> Vec<String> {
+    let mut depth = 0;
+    let separates = |c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        depth == 0 && matches!(c, ',' | ';' | '\n')
+    };
+    value.split(separates).map(str::trim).filter(|rule| !rule.is_empty()).map(Into::into).collect()
+}

@@ -1,0 +1,264 @@
+//! The task record: what clients see, and what is stored.
+
+use std::{fmt, path::PathBuf, str::FromStr, time::Duration};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{error::Error, text, usage::Usage};
+
+/// The record holds the start of each prompt. The transcript holds all of it.
+const PROMPT_PREVIEW_BYTES: usize = 2000;
+
+/// One conversation with one agent in one directory.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub task_id: TaskId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    pub agent: String,
+    pub cwd: PathBuf,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub add_dirs: Vec<PathBuf>,
+    pub access: Access,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_used: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+    pub started_at: Timestamp,
+    pub turns: u32,
+    pub prompts: Vec<String>,
+    pub total_output_lines: u64,
+    /// Summed over all turns.
+    #[serde(default)]
+    pub usage: Usage,
+    /// The agent's own running totals, from which the next turn's share is worked out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session_totals: Option<Usage>,
+    #[serde(flatten)]
+    pub turn: TurnRecord,
+}
+
+/// The part of a record that describes the latest turn. A follow-up starts it afresh.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TurnRecord {
+    pub status: Status,
+    pub is_error: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<String>,
+    /// Holds the whole of a result that is too long for the record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result_file: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    #[serde(default)]
+    pub denials: Vec<Denial>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// What the turn left running, and was ended with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ended_processes: Vec<Process>,
+    /// Set while a running agent has been silent for too long: when it last spoke.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stalled_since: Option<Timestamp>,
+    pub turn_started_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<Timestamp>,
+    pub turn_first_line: u64,
+    #[serde(default)]
+    pub turn_usage: Usage,
+}
+
+impl Task {
+    pub fn begin_turn(&mut self, prompt: &str, first_line: u64, now: Timestamp) {
+        self.turns += 1;
+        self.prompts.push(text::clip(prompt, PROMPT_PREVIEW_BYTES).into_owned());
+        self.total_output_lines = first_line;
+        self.turn = TurnRecord { turn_started_at: now, turn_first_line: first_line, ..Default::default() };
+    }
+
+    pub fn end_turn(&mut self, status: Status, error: Option<Error>, now: Timestamp) {
+        let turn = &mut self.turn;
+        turn.status = status;
+        turn.is_error = matches!(status, Status::Failed | Status::Interrupted);
+        (turn.error, turn.hint) = error.map(|error| (error.message, error.hint)).unzip();
+        turn.stalled_since = None;
+        turn.ended_at = Some(now);
+    }
+
+    /// Ends a turn that nobody saw to its end.
+    pub fn abandon_turn(&mut self, status: Status, cause: Error, at: Timestamp) {
+        if self.turn.status != Status::Queued {
+            self.usage = self.usage.cut_short();
+            self.turn.turn_usage = self.turn.turn_usage.cut_short();
+        }
+        self.end_turn(status, Some(cause), at);
+    }
+
+    /// The value of the environment marker on the latest turn's processes.
+    pub fn turn_marker(&self) -> String {
+        format!("{}/{}", self.task_id, self.turns)
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.turn.status.is_live()
+    }
+
+    /// The status as people are shown it.
+    pub fn state(&self) -> &'static str {
+        match self.turn.status {
+            Status::Running if self.turn.stalled_since.is_some() => "stalled",
+            status => status.name(),
+        }
+    }
+
+    /// How long the latest turn took, or has taken so far.
+    pub fn elapsed(&self, now: Timestamp) -> Duration {
+        let span = self.turn.ended_at.unwrap_or(now).duration_since(self.turn.turn_started_at);
+        span.try_into().unwrap_or_default()
+    }
+
+    /// Agent, time and cost of the latest turn.
+    pub fn footer(&self, now: Timestamp) -> String {
+        let cost = self.turn.turn_usage.cost_label();
+        let cost = cost.as_deref().unwrap_or("cost unknown");
+        format!("{} · {} · {cost}", self.agent, text::duration(self.elapsed(now)))
+    }
+
+    /// What a reader must know beside the answer, a line each.
+    pub fn remarks(&self) -> Vec<String> {
+        let turn = &self.turn;
+        let denials = turn.denials.iter().map(|denial| format!("denied: {denial}"));
+        let ended = turn.ended_processes.iter().map(|left| format!("ended with the turn: {left}"));
+        denials.chain(ended).chain(turn.warnings.iter().cloned()).collect()
+    }
+}
+
+/// `task-<counter>-<8 hex digits>`. Only that shape parses, so an id is safe in a path.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct TaskId {
+    pub counter: u64,
+    pub random: u32,
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "task-{}-{:08x}", self.counter, self.random)
+    }
+}
+
+impl FromStr for TaskId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse = || {
+            let (counter, random) = text.strip_prefix("task-")?.split_once('-')?;
+            let id = Self { counter: counter.parse().ok()?, random: u32::from_str_radix(random, 16).ok()? };
+            (random.len() == 8).then_some(id)
+        };
+        parse().ok_or("not a task id")
+    }
+}
+
+impl From<TaskId> for String {
+    fn from(id: TaskId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for TaskId {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Queued,
+    Running,
+    Waiting,
+    Done,
+    Failed,
+    Canceled,
+    Interrupted,
+}
+
+impl Status {
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Queued | Self::Running | Self::Waiting)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Canceled => "canceled",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    Read,
+    #[default]
+    Edit,
+    Full,
+}
+
+/// An action that the agent wanted and did not get.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Denial {
+    pub tool: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.tool)?;
+        self.detail.iter().try_for_each(|detail| write!(out, ": {}", text::headline(detail, 200)))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub command: String,
+}
+
+impl fmt::Display for Process {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} (pid {})", text::headline(&self.command, 120), self.pid)
+    }
+}

@@ -1,0 +1,21 @@
+//! The inside of the `supervise` binary, public for its tests and benchmarks only.
+//! `docs/architecture.md` is the map.
+
+pub mod actors;
+pub mod adapters;
+pub mod cli;
+pub mod client;
+pub mod domain;
+pub mod mcp;
+pub mod msgs;
+pub mod ops;
+
+/// The same cases on every run, so that a failure can be repeated.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,74 @@
+//! The `agent_*` tools.
+
+mod read;
+mod run;
+
+use super::tool::{Nature, ToolSpec};
+
+pub const INSTRUCTIONS: &str = "\
+Delegate work to a coding agent that runs on this machine. Give it a prompt that stands alone, and the project's directory as cwd.
+- Short work: agent_run_task waits for the result. If it returns with running=true, the task goes on: call agent_watch with its next_since_line until running is false.
+- Long or parallel work: agent_start_task returns at once; then agent_watch. To supervise, watch with until=\"change\", read the new lines, and call agent_cancel_task if the agent drifts.
+- agent_run_followup continues the same conversation, also after a failure or a cancel.
+Tasks outlive this connection. A result with denials is not a clean success: tell the user what was denied.";
+
+pub fn tools() -> Vec<ToolSpec> {
+    use Nature::{Delegates, Reads, Stops};
+    vec![
+        ToolSpec::new(
+            "agent_run_task",
+            Delegates,
+            "Hand a task to a coding agent and wait for its result. If it takes longer than the watch window, this returns running=true and the task goes on: follow it with agent_watch.",
+            run::run_task,
+        ),
+        ToolSpec::new(
+            "agent_start_task",
+            Delegates,
+            "Hand a task to a coding agent and return at once with its task_id. Follow it with agent_watch.",
+            run::start_task,
+        ),
+        ToolSpec::new(
+            "agent_run_followup",
+            Delegates,
+            "Send the next message in a task's conversation, and wait as agent_run_task does.",
+            run::run_followup,
+        ),
+        ToolSpec::new(
+            "agent_send_followup",
+            Delegates,
+            "Send the next message in a task's conversation, and return at once.",
+            run::send_followup,
+        ),
+        ToolSpec::new(
+            "agent_watch",
+            Reads,
+            "Wait for a task to end, or to print something new. It returns within the watch window: while running is true, call it again with next_since_line.",
+            read::watch,
+        ),
+        ToolSpec::new("agent_task_status", Reads, "A task's status, result and cost, now.", read::status),
+        ToolSpec::new(
+            "agent_get_output",
+            Reads,
+            "Read a task's transcript by line. With neither since_line nor max_lines, its last 400 lines.",
+            read::output,
+        ),
+        ToolSpec::new(
+            "agent_cancel_task",
+            Stops,
+            "Stop a task's turn and every process that it started. Edits already made stay.",
+            run::cancel,
+        ),
+        ToolSpec::new(
+            "agent_list_tasks",
+            Reads,
+            "List tasks from every client, newest first.",
+            read::list_tasks,
+        ),
+        ToolSpec::new(
+            "agent_list_agents",
+            Reads,
+            "List the agents, and whether each is installed.",
+            read::list_agents,
+        ),
+    ]
+}

@@ -1,0 +1,224 @@
+//! The tools that only read.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    adapters::agents::catalog,
+    domain::{
+        error::{Error, Result},
+        select::{Filter, Selector},
+        task::TaskId,
+        text,
+        transcript::{View, Window},
+    },
+    mcp::{
+        progress,
+        replies::{self, BODY_CHARS},
+        tool::{Answer, Invocation},
+    },
+    msgs::protocol::{List, Watch, Watched},
+};
+
+const CHANGE_WAIT: Duration = Duration::from_secs(25);
+const DEFAULT_LINES: u64 = 400;
+/// A wait for the end shows only a little of what happened meanwhile, to spare the model's context.
+const NEWS_BYTES: usize = 2000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Status {
+    task_id: String,
+    /// Where to go on in a long result.
+    #[serde(default)]
+    from_char: usize,
+}
+
+pub async fn status(invocation: Invocation, Status { task_id, from_char }: Status) -> Result<Answer> {
+    let task = invocation.client.call(Watch::now(task_id.into(), None)).await?.task;
+    replies::task(&task, from_char, "", task.total_output_lines)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Output {
+    task_id: String,
+    /// Lines count from 0.
+    since_line: Option<u64>,
+    max_lines: Option<u64>,
+    /// The agent's own stream, in place of the compact view.
+    raw: Option<bool>,
+    /// Where to go on in a very long line.
+    #[serde(default)]
+    from_char: usize,
+}
+
+pub async fn output(invocation: Invocation, call: Output) -> Result<Answer> {
+    let max_lines = call.max_lines.filter(|&most| most > 0);
+    let window = Window {
+        last: (call.since_line.is_none() && max_lines.is_none()).then_some(DEFAULT_LINES),
+        max_lines: if call.from_char > 0 { Some(1) } else { max_lines },
+        ..window(&invocation, call.raw, call.since_line.unwrap_or(0))?
+    };
+    page(&invocation, Watch::now(call.task_id.into(), Some(window)), call.from_char).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WatchTask {
+    task_id: String,
+    /// done (the default) waits for the result; change returns on any new line.
+    until: Option<Until>,
+    /// The next_since_line of the last call.
+    #[serde(default)]
+    since_line: u64,
+    /// At most the watch window.
+    timeout_seconds: Option<f64>,
+    /// The agent's own stream, in place of the compact view.
+    raw: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Until {
+    Done,
+    Change,
+}
+
+pub async fn watch(invocation: Invocation, call: WatchTask) -> Result<Answer> {
+    let longest = invocation.client.settings()?.watch_window();
+    let asked =
+        call.timeout_seconds.map(|seconds| Duration::try_from_secs_f64(seconds.min(longest.as_secs_f64())));
+    let asked =
+        asked.transpose().map_err(|_| Error::usage("timeout_seconds is negative", "give 0 or more"))?;
+    let wait = async {
+        if call.until == Some(Until::Change) {
+            let watch =
+                Watch::until_output(call.task_id.into(), window(&invocation, call.raw, call.since_line)?);
+            return page(&invocation, Watch { limit: asked.or(Some(CHANGE_WAIT.min(longest))), ..watch }, 0)
+                .await;
+        }
+        let task = invocation.client.call(Watch::now(call.task_id.into(), None)).await?.task;
+        let mut answer =
+            until_done(&invocation, task.task_id, call.since_line, asked.unwrap_or(longest)).await?;
+        // Here the result goes by the name `text`. A short one has room under both.
+        if let Some(fields) = answer.fields.as_object_mut().filter(|fields| !fields.contains_key("text")) {
+            let is_short = fields.get("result").is_some_and(|result| result.to_string().len() < NEWS_BYTES);
+            let result = if is_short { fields.get("result").cloned() } else { fields.shift_remove("result") };
+            fields.insert("text".into(), result.unwrap_or_else(|| "".into()));
+        }
+        Ok(answer)
+    };
+    let cancelled = || Error::refused("the watch was cancelled", "the task goes on");
+    invocation.cancelled.run_until_cancelled(wait).await.ok_or_else(cancelled)?
+}
+
+/// The result or, if the turn outlasts `limit`, a glimpse of its output since `since_line`.
+pub async fn until_done(
+    invocation: &Invocation,
+    task: TaskId,
+    since_line: u64,
+    limit: Duration,
+) -> Result<Answer> {
+    let watch = Watch {
+        limit: Some(limit),
+        ..Watch::until_end(Selector::Id(task), Some(Window::glimpse(since_line)))
+    };
+    let Watched { task, page } = tokio::select! {
+        biased;
+        never = progress::report(invocation, task, since_line) => match never {},
+        watched = invocation.client.call(watch) => watched?,
+    };
+    let all = if task.is_live() { text::inert(&page.text()).into_owned() } else { String::new() };
+    let mut news = text::clip_start(&all, NEWS_BYTES).into_owned();
+    if task.is_live() && (page.from_line > since_line || all.len() > NEWS_BYTES) {
+        news.insert_str(
+            0,
+            &format!("(only the latest output; agent_get_output has all from since_line={since_line})\n"),
+        );
+    }
+    replies::task(&task, 0, &news, page.to_line)
+}
+
+fn window(invocation: &Invocation, raw: Option<bool>, since_line: u64) -> Result<Window> {
+    let raw = raw.map_or_else(|| invocation.client.settings().map(|settings| !settings.compact), Ok)?;
+    Ok(Window { max_bytes: BODY_CHARS * 3 / 4, ..Window::from_line(View::raw_if(raw), since_line) })
+}
+
+/// As many whole lines as fit, or a piece of one that does not fit alone.
+async fn page(invocation: &Invocation, mut watch: Watch, from_char: usize) -> Result<Answer> {
+    loop {
+        let Watched { task, page } = invocation.client.call(watch.clone()).await?;
+        let all = page.text();
+        let (text, more) = replies::piece(&all, from_char);
+        let lines = page.to_line - page.from_line;
+        if more.is_some() && lines > 1 {
+            let fewer = |window| Window {
+                since_line: page.from_line,
+                last: None,
+                max_lines: Some(lines / 2),
+                ..window
+            };
+            watch = Watch::now(Selector::Id(task.task_id), watch.window.map(fewer));
+            continue;
+        }
+        let next = match more {
+            Some(from_char) => format!(
+                "This line goes on: call agent_get_output with since_line={} and from_char={from_char}.",
+                page.from_line
+            ),
+            None if page.to_line < page.total_lines => {
+                format!("There is more: call again with since_line={}.", page.to_line)
+            }
+            None if task.is_live() => replies::next_step(&task, page.to_line),
+            None => "That is the end. agent_task_status has the result.".into(),
+        };
+        let place = format!(
+            "{}; lines {} to {} of {}",
+            replies::headline(&task),
+            page.from_line,
+            page.to_line,
+            page.total_lines
+        );
+        let mut fields = json!({
+            "task_id": task.task_id, "status": task.turn.status, "running": task.is_live(),
+            "from_line": page.from_line, "to_line": page.to_line, "total_lines": page.total_lines,
+            "next_since_line": page.to_line, "text": text, "next": next,
+        });
+        if let Some(from_char) = more {
+            fields["next_from_char"] = from_char.into();
+        }
+        return Ok(Answer { text: replies::paragraphs(&[&place, text, &next]), fields });
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListTasks {
+    /// How many of the newest to skip.
+    #[serde(default)]
+    offset: usize,
+}
+
+pub async fn list_tasks(invocation: Invocation, ListTasks { offset }: ListTasks) -> Result<Answer> {
+    let most = invocation.client.settings()?.listed_tasks.map_or(usize::MAX, Into::into);
+    let filter = Filter { limit: Some(offset.saturating_add(100)), ..Filter::default() };
+    Ok(replies::listing(&invocation.client.call(List { filter, after_revision: None }).await?, offset, most))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Nothing {}
+
+pub async fn list_agents(invocation: Invocation, _: Nothing) -> Result<Answer> {
+    let settings = invocation.client.settings()?;
+    let agents = catalog::describe(&settings, invocation.client.caller.origin());
+    let next = "Pass a name as `agent` to agent_run_task.";
+    let rows: Vec<String> = agents.iter().map(ToString::to_string).collect();
+    Ok(Answer {
+        text: replies::paragraphs(&[&rows.join("\n"), next]),
+        fields: json!({"default_agent": settings.default_agent, "agents": agents, "next": next}),
+    })
+}

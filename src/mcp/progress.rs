@@ -1,0 +1,41 @@
+//! Progress notifications, for the person who watches the client. No model ever sees them.
+
+use std::{convert::Infallible, future::pending, time::Duration};
+
+use rmcp::model::ProgressNotificationParam;
+
+use super::tool::Invocation;
+use crate::{
+    domain::{select::Selector, task::TaskId, text, transcript::Window},
+    msgs::protocol::Watch,
+};
+
+const MESSAGE_BYTES: usize = 500;
+/// A line after a pause goes out at once. Lines that follow within this go out together.
+const COALESCE: Duration = Duration::from_millis(20);
+/// Keeps a quiet call alive in the clients that count progress as life.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+
+/// Runs until it is dropped.
+pub async fn report(invocation: &Invocation, task: TaskId, mut since_line: u64) -> Infallible {
+    let Some(token) = invocation.context.meta.get_progress_token() else { return pending().await };
+    for count in 1u32.. {
+        let watch = Watch {
+            limit: Some(HEARTBEAT),
+            ..Watch::until_output(Selector::Id(task), Window::glimpse(since_line))
+        };
+        let Ok(seen) = invocation.client.call(watch).await else { break };
+        since_line = seen.page.to_line;
+        let message = match seen.page.items[..] {
+            [] => format!("{} is {}", seen.task.agent, seen.task.state()),
+            _ => seen.page.text(),
+        };
+        let message = text::clip_start(&text::inert(&message), MESSAGE_BYTES).into_owned();
+        let notification = ProgressNotificationParam::new(token.clone(), count.into()).with_message(message);
+        if invocation.context.peer.notify_progress(notification).await.is_err() || !seen.task.is_live() {
+            break;
+        }
+        tokio::time::sleep(COALESCE).await;
+    }
+    pending().await
+}

@@ -1,0 +1,162 @@
+//! Tasks as a model is shown them: whole in either view, within its context, and with a next step.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::tool::Answer;
+use crate::{
+    adapters::store::records,
+    domain::{
+        error::Result,
+        select::Listing,
+        task::{Status, Task},
+        text,
+    },
+};
+
+/// The room for one long text. With the rest of a reply it stays under 30,000 characters.
+pub const BODY_CHARS: usize = 18_000;
+const LISTING_CHARS: usize = 26_000;
+const REMARKS_SHOWN: usize = 5;
+
+/// The start of `text` that takes at most `room` characters as a JSON string.
+pub fn fitting(text: &str, mut room: usize) -> &str {
+    let overflows = |c: char| {
+        let width = match c {
+            '"' | '\\' | '\n' | '\t' | '\r' => 2,
+            '\0'..' ' => 6,
+            _ => c.len_utf16(),
+        };
+        room.checked_sub(width).map(|left| room = left).is_none()
+    };
+    &text[..text.find(overflows).unwrap_or(text.len())]
+}
+
+/// The piece of `text` that starts at a character, and where the next piece starts if there is one.
+pub fn piece(text: &str, from_char: usize) -> (&str, Option<usize>) {
+    let rest = &text[text.char_indices().nth(from_char).map_or(text.len(), |(at, _)| at)..];
+    let piece = fitting(rest, BODY_CHARS);
+    (piece, (piece.len() < rest.len()).then(|| from_char + piece.chars().count()))
+}
+
+fn shorten(value: &mut Value, room: usize) {
+    match value {
+        Value::String(text) if fitting(text, room).len() < text.len() => {
+            *text = format!("{}…", fitting(text, room))
+        }
+        Value::Array(items) => {
+            items.drain(..items.len().saturating_sub(REMARKS_SHOWN));
+            items.iter_mut().for_each(|item| shorten(item, room));
+        }
+        Value::Object(fields) => fields.values_mut().for_each(|field| shorten(field, room)),
+        _ => {}
+    }
+}
+
+/// The record, with its long texts cut to `room` and its long lists to their last entries.
+fn record(task: &Task, room: usize) -> Value {
+    let mut fields = serde_json::to_value(task).unwrap_or_default();
+    if let Some(fields) = fields.as_object_mut() {
+        fields.shift_remove("session_totals");
+        for (name, value) in fields {
+            match name.as_str() {
+                "cwd" | "add_dirs" | "result_file" => {}
+                "error" => shorten(value, room * 5),
+                _ => shorten(value, room),
+            }
+        }
+    }
+    fields
+}
+
+pub fn headline(task: &Task) -> String {
+    let denied = if task.turn.denials.is_empty() {
+        String::new()
+    } else {
+        format!(", with {} action(s) DENIED", task.turn.denials.len())
+    };
+    format!("{} is {}{denied} ({})", task.task_id, task.state(), task.footer(Timestamp::now()))
+}
+
+/// What a model should do about a task, having read it up to `since_line`.
+pub fn next_step(task: &Task, since_line: u64) -> String {
+    let watch = format!("call agent_watch with task_id={} and since_line={since_line}", task.task_id);
+    match task.turn.status {
+        Status::Queued => format!("It waits for a free slot. To follow it, {watch}."),
+        Status::Running if task.turn.stalled_since.is_some() => {
+            format!("It has been silent for a while. To wait on, {watch}; or stop it with agent_cancel_task.")
+        }
+        Status::Running | Status::Waiting => format!("It is NOT finished. To wait for it, {watch}."),
+        Status::Done if !task.turn.denials.is_empty() => {
+            "The denied actions were not done. Tell the user; if they agree, call agent_run_followup with allowed_tools.".into()
+        }
+        Status::Done => "Check the result. To go on, call agent_run_followup with this task_id.".into(),
+        Status::Canceled => "To resume it, call agent_run_followup with this task_id.".into(),
+        Status::Failed | Status::Interrupted => {
+            let hint = task.turn.hint.as_deref().unwrap_or("send a follow-up");
+            format!("It did not finish: {hint}. agent_get_output has the transcript, and agent_run_followup resumes it.")
+        }
+    }
+}
+
+/// A task with its result from `from_char` on or, while it runs, with `news`.
+pub fn task(task: &Task, from_char: usize, news: &str, since_line: u64) -> Result<Answer> {
+    let mut fields = record(task, 300);
+    let mut next = next_step(task, since_line);
+    let whole = records::whole_result(task)?;
+    let (result, more) = piece(whole.as_deref().unwrap_or_default(), from_char);
+    if whole.is_some() {
+        fields["result"] = result.into();
+    }
+    if let Some(from_char) = more {
+        fields["next_from_char"] = from_char.into();
+        next = format!("The result goes on: call agent_task_status with from_char={from_char}. {next}");
+    }
+    if !news.is_empty() {
+        fields["text"] = news.into();
+    }
+    fields["running"] = task.is_live().into();
+    fields["next_since_line"] = since_line.into();
+    let error = fields["error"].as_str().map_or_else(String::new, |error| format!("Error: {error}"));
+    let remarks = task
+        .remarks()
+        .iter()
+        .take(3 * REMARKS_SHOWN)
+        .map(|remark| text::headline(remark, 300))
+        .collect::<Vec<_>>()
+        .join("\n");
+    let text = paragraphs(&[&headline(task), &error, result, news, &remarks, &next]);
+    fields["next"] = next.into();
+    Ok(Answer { text, fields })
+}
+
+pub fn paragraphs(parts: &[&str]) -> String {
+    parts.iter().copied().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+pub fn listing(listing: &Listing, offset: usize, most: usize) -> Answer {
+    let (mut tasks, mut rows, mut room) = (Vec::new(), Vec::new(), LISTING_CHARS);
+    for task in listing.tasks.iter().take(most).skip(offset) {
+        let fields = record(task, 120);
+        let Some(left) = room.checked_sub(fields.to_string().len()) else { break };
+        room = left;
+        let prompt = text::headline(task.prompts.last().map_or("", String::as_str), 120);
+        rows.push(format!("{} in {}: {prompt}", headline(task), task.cwd.display()));
+        tasks.push(fields);
+    }
+    let shown_to = offset.saturating_add(tasks.len());
+    let next = match listing.matching.min(most) {
+        0 => "There are no tasks. Start one with agent_run_task.".into(),
+        total if shown_to < total => {
+            format!("{} older tasks are left: call again with offset={shown_to}.", total - shown_to)
+        }
+        _ => "For a whole result, call agent_task_status.".into(),
+    };
+    let warning = text::clip(&listing.warnings.join("\n"), 1500).into_owned();
+    let text = paragraphs(&[&rows.join("\n"), &warning, &next]);
+    let mut fields = json!({"tasks": tasks, "next": next});
+    if !warning.is_empty() {
+        fields["warning"] = warning.into();
+    }
+    Answer { text, fields }
+}

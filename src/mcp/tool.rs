@@ -1,0 +1,124 @@
+//! What makes a function a tool: a flat schema, annotations, and errors that a model can read.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use rmcp::{
+    RoleServer,
+    model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations},
+    service::RequestContext,
+};
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    client::Client,
+    domain::{
+        error::{Error, Result},
+        text,
+    },
+};
+
+/// One call of a tool.
+pub struct Invocation {
+    pub client: Arc<Client>,
+    pub context: RequestContext<RoleServer>,
+    /// Set when the client cancels this call, and not when it disconnects.
+    pub cancelled: CancellationToken,
+}
+
+/// Clients show the model one of these two, so each must stand alone.
+pub struct Answer {
+    pub text: String,
+    pub fields: Value,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Nature {
+    Reads,
+    /// Repeating it changes nothing more.
+    Stops,
+    /// It sets an agent to work.
+    Delegates,
+}
+
+type Handler = Box<dyn Fn(Invocation, JsonObject) -> BoxFuture<'static, Result<Answer>> + Send + Sync>;
+
+pub struct ToolSpec {
+    pub tool: Tool,
+    handler: Handler,
+}
+
+impl ToolSpec {
+    pub fn new<P, F>(
+        name: &'static str,
+        nature: Nature,
+        description: &'static str,
+        run: fn(Invocation, P) -> F,
+    ) -> Self
+    where
+        P: JsonSchema + DeserializeOwned + 'static,
+        F: Future<Output = Result<Answer>> + Send + 'static,
+    {
+        let annotations = ToolAnnotations::new()
+            .read_only(nature == Nature::Reads)
+            .destructive(nature != Nature::Reads)
+            .idempotent(nature != Nature::Delegates)
+            .open_world(nature == Nature::Delegates);
+        let handler: Handler = Box::new(move |invocation, mut arguments| {
+            // Some models send null for what they leave out.
+            arguments.retain(|_, value| !value.is_null());
+            match serde_path_to_error::deserialize(Value::Object(arguments)) {
+                Ok(parameters) => Box::pin(run(invocation, parameters)),
+                Err(error) => {
+                    let error = Error::usage(
+                        format!("bad arguments for {name}: {error}"),
+                        "correct them and call again",
+                    );
+                    Box::pin(async { Err(error) })
+                }
+            }
+        });
+        Self { tool: Tool::new(name, description, flat_schema::<P>()).with_annotations(annotations), handler }
+    }
+
+    pub async fn call(&self, invocation: Invocation, arguments: JsonObject) -> CallToolResult {
+        let (mut result, fields) = match (self.handler)(invocation, arguments).await {
+            Ok(Answer { text, fields }) => (CallToolResult::success(vec![ContentBlock::text(text)]), fields),
+            Err(Error { message, hint, .. }) => {
+                let message = text::clip(&message, 4000);
+                let text = format!("error: {message}; {hint}");
+                (
+                    CallToolResult::error(vec![ContentBlock::text(text)]),
+                    json!({"error": message, "next": hint}),
+                )
+            }
+        };
+        result.structured_content = Some(fields);
+        result
+    }
+}
+
+/// Plain types only: some clients reject references, unions and formats.
+fn flat_schema<P: JsonSchema>() -> JsonObject {
+    let generator =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator();
+    let schema = generator.into_root_schema_for::<P>();
+    let mut properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
+    for property in properties.values_mut().filter_map(Value::as_object_mut) {
+        property.retain(|key, _| !matches!(key.as_str(), "format" | "default"));
+        if let Some(Value::Array(types)) = property.get("type") {
+            property["type"] = types.first().cloned().unwrap_or_default();
+        }
+        if let Some(Value::Array(choices)) = property.get_mut("enum") {
+            choices.retain(|choice| !choice.is_null());
+        }
+    }
+    let required = schema.get("required").map(|required| ("required".to_owned(), required.clone()));
+    [("type".into(), "object".into()), ("properties".into(), properties.into())]
+        .into_iter()
+        .chain(required)
+        .collect()
+}

@@ -1,0 +1,205 @@
+//! What every client and the daemon say to each other: one JSON value on each line.
+//!
+//! The client opens with a [`Hello`] and gets a [`Welcome`]. Then it sends [`Frame`]s, and gets a
+//! [`Reply`] to each call, in any order. A stream is a [`Watch`] made again from the cursor of the
+//! last, so a client is never sent more than it asked for.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::root::{Role, Tree};
+use crate::{
+    adapters::{directories::Origin, platform::Inheritance},
+    domain::{
+        environment::Environment,
+        error::Result,
+        select::{Filter, Listing, Selector},
+        task::Task,
+        transcript::{Page, Window},
+    },
+};
+
+/// Both sides must have the same. Raise the number with any change to this file.
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+1");
+
+/// This and [`Welcome`] keep their shape in every version, so that versions can tell each other apart.
+#[derive(Serialize, Deserialize)]
+pub struct Hello<C> {
+    pub version: String,
+    pub caller: C,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Welcome {
+    Ready,
+    /// A daemon of another version that had no work is making way.
+    Retiring,
+    /// A daemon of another version is busy.
+    OtherVersion {
+        version: String,
+    },
+}
+
+/// Who asks. Work runs as this client would have run it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Caller {
+    pub front: Front,
+    pub cwd: PathBuf,
+    pub environment: Environment,
+    pub inheritance: Inheritance,
+}
+
+impl Caller {
+    pub fn origin(&self) -> Origin<'_> {
+        Origin { cwd: &self.cwd, environment: &self.environment }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Front {
+    Shell,
+    Mcp,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Frame {
+    Call(u64, Box<Request>),
+    /// The client no longer waits for this reply.
+    Abandon(u64),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Reply<T> {
+    pub id: u64,
+    pub outcome: Result<T>,
+}
+
+/// A request, and the type of its reply.
+pub trait Call: Into<Request> {
+    type Reply: Serialize + DeserializeOwned;
+}
+
+macro_rules! calls {
+    ($($call:ident => $reply:ty,)*) => {
+        #[derive(Serialize, Deserialize)]
+        #[allow(clippy::large_enum_variant, reason = "a request is boxed whole")]
+        pub enum Request {
+            $($call($call),)*
+        }
+        $(
+            impl From<$call> for Request {
+                fn from(call: $call) -> Self {
+                    Self::$call(call)
+                }
+            }
+            impl Call for $call {
+                type Reply = $reply;
+            }
+        )*
+    };
+}
+
+calls! {
+    Prompt => Arc<Task>,
+    Watch => Watched,
+    List => Listing,
+    Cancel => Arc<Task>,
+    Inspect => Tree,
+    Shutdown => (),
+    Crash => (),
+}
+
+/// Starts a turn.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Prompt {
+    pub text: String,
+    pub conversation: Conversation,
+    pub agent: Option<String>,
+    pub cwd: Option<PathBuf>,
+    pub add_dirs: Vec<PathBuf>,
+    pub name: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub allowed_tools: Vec<String>,
+    pub extra_args: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub enum Conversation {
+    #[default]
+    New,
+    /// The directory's last one with this agent if that can go on, and else a new one.
+    Latest,
+    Of(Selector),
+}
+
+/// Reads a task, once there is something to say.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Watch {
+    pub task: Selector,
+    pub window: Option<Window>,
+    /// Return on new output in the window, and not only when the turn ends.
+    pub wakes_on_output: bool,
+    /// Return as soon as `Task::state` is anything else.
+    pub seen_state: Option<String>,
+    pub limit: Option<Duration>,
+}
+
+impl Watch {
+    pub fn now(task: Selector, window: Option<Window>) -> Self {
+        Self { limit: Some(Duration::ZERO), ..Self::until_end(task, window) }
+    }
+
+    pub fn until_end(task: Selector, window: Option<Window>) -> Self {
+        Self { task, window, wakes_on_output: false, seen_state: None, limit: None }
+    }
+
+    pub fn until_output(task: Selector, window: Window) -> Self {
+        Self { wakes_on_output: true, ..Self::until_end(task, Some(window)) }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Watched {
+    pub task: Arc<Task>,
+    pub page: Page,
+}
+
+impl Watched {
+    /// The turn is over, and this page reaches the end of its output.
+    pub fn is_last(&self) -> bool {
+        !self.task.is_live() && self.page.to_line >= self.page.total_lines
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct List {
+    pub filter: Filter,
+    /// Wait until some task has changed since the listing with this revision.
+    pub after_revision: Option<u64>,
+}
+
+/// Stops a turn, and is answered once nothing of it is left.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Cancel {
+    pub task: Selector,
+    /// Only if this is still the turn under way.
+    pub turn: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Inspect;
+
+#[derive(Serialize, Deserialize)]
+pub struct Shutdown;
+
+/// Makes an actor panic. Only a debug build obeys.
+#[derive(Serialize, Deserialize)]
+pub struct Crash(pub Role);
+
+pub fn line(message: &impl Serialize) -> serde_json::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}

@@ -1,0 +1,62 @@
+use std::sync::Arc;
+
+use ractor::RpcReplyPort;
+use tokio::sync::watch;
+
+use super::{
+    service::{Service, gone},
+    task::{TaskHandle, TurnOrder},
+};
+use crate::{
+    adapters::store::feed::Feed,
+    domain::{
+        error::Result,
+        select::{Filter, Listing, Selector},
+        task::{Task, TaskId},
+    },
+};
+
+pub enum RegistryMsg {
+    /// Answered once the turn is on record. A task with no turns yet is given its id.
+    Admit(Box<Task>, Box<TurnOrder>, RpcReplyPort<Result<Arc<Task>>>),
+    Find(Selector, RpcReplyPort<Result<Found>>),
+    /// Parked until the revision differs from the one given, if one is.
+    List(Filter, Option<u64>, RpcReplyPort<Listing>),
+    /// A task's actor has changed its draft of the record.
+    Changed(TaskId),
+    Saved(Arc<Task>, Result<()>),
+    Crash,
+}
+
+pub struct Found {
+    pub task: Arc<Task>,
+    pub live: Option<Live>,
+}
+
+/// A turn under way.
+#[derive(Clone)]
+pub struct Live {
+    /// Changes only once the change is saved. It closes after the last one.
+    pub record: watch::Receiver<Arc<Task>>,
+    pub feed: Feed,
+    pub actor: TaskHandle,
+}
+
+pub type Registry = Service<RegistryMsg>;
+
+impl Registry {
+    pub async fn admit(&self, task: Task, order: TurnOrder) -> Result<Arc<Task>> {
+        // Never asked twice: a turn costs money.
+        self.call_once(|reply| RegistryMsg::Admit(task.into(), order.into(), reply))
+            .await?
+            .ok_or_else(gone)?
+    }
+
+    pub async fn find(&self, selector: &Selector) -> Result<Found> {
+        self.call(|reply| RegistryMsg::Find(selector.clone(), reply)).await?
+    }
+
+    pub async fn list(&self, filter: &Filter, after_revision: Option<u64>) -> Result<Listing> {
+        self.call(|reply| RegistryMsg::List(filter.clone(), after_revision, reply)).await
+    }
+}

@@ -1,0 +1,76 @@
+//! Waiting on one task.
+
+use std::{future::pending, sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use super::Context;
+use crate::{
+    adapters::store::feed::Feed,
+    domain::{
+        error::Result,
+        select::Selector,
+        task::Task,
+        transcript::{Page, Window},
+    },
+    msgs::{
+        protocol::{Cancel, Watch, Watched},
+        registry::Found,
+    },
+};
+
+pub async fn watch(context: &Context, mut call: Watch) -> Result<Watched> {
+    let deadline = call.limit.and_then(|limit| Instant::now().checked_add(limit));
+    let mut is_late = call.limit == Some(Duration::ZERO);
+    loop {
+        let Found { task, live } = context.services.registry.find(&call.task).await?;
+        let Some(mut live) = live else {
+            return Ok(Watched {
+                page: Feed::stored_page(&context.services.state, task.task_id, call.window)?,
+                task,
+            });
+        };
+        loop {
+            let task = live.record.borrow_and_update().clone();
+            let is_due = is_late
+                || !task.is_live()
+                || call.seen_state.as_ref().is_some_and(|seen| seen != task.state());
+            let mut unread = None;
+            if is_due || call.wakes_on_output {
+                let page: Page =
+                    call.window.map(|window| live.feed.page(&window)).transpose()?.unwrap_or_default();
+                if is_due || !page.items.is_empty() {
+                    let total_output_lines = live.feed.total_lines();
+                    return Ok(Watched {
+                        task: Arc::new(Task { total_output_lines, ..Task::clone(&task) }),
+                        page,
+                    });
+                }
+                // Lines that show nothing in this view are passed over.
+                call.window = call.window.map(|window| Window { since_line: page.to_line, ..window });
+                unread = call.window.map(|window| window.since_line);
+            }
+            tokio::select! {
+                // The channel closes mid-turn only when the registry is restarted.
+                changed = live.record.changed() => if changed.is_err() { break },
+                () = async { match unread { Some(line) => live.feed.reaches(line).await, None => pending().await } } => {}
+                () = async { match deadline { Some(at) => tokio::time::sleep_until(at).await, None => pending().await } } => is_late = true,
+            }
+        }
+        call.task = Selector::Id(task.task_id);
+    }
+}
+
+pub async fn cancel(context: &Context, call: Cancel) -> Result<Arc<Task>> {
+    let registry = &context.services.registry;
+    let Found { task, live } = registry.find(&call.task).await?;
+    let Some(mut live) = live.filter(|_| call.turn.is_none_or(|turn| turn == task.turns)) else {
+        return Ok(task);
+    };
+    live.actor.cancel();
+    let ended = live.record.wait_for(|task| !task.is_live()).await.map(|task| task.clone()).ok();
+    match ended {
+        Some(task) => Ok(task),
+        None => Ok(registry.find(&Selector::Id(task.task_id)).await?.task),
+    }
+}
