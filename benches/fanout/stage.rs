@@ -54,7 +54,7 @@ impl Stage {
         let context = Arc::new(Context { services: tree.services.clone(), caller });
 
         let prompt = Prompt { text: "count".into(), agent: Some("lines".into()), ..Prompt::default() };
-        let task = call(&context, prompt).await.task_id;
+        let task = call(&context, prompt).await.task.task_id;
         let found = tree.services.registry.find(&Selector::Id(task)).await.unwrap();
         let feed = found.live.expect("the agent ended before its release").feed;
         Self { script, context, task, feed, tree, gate, _scratch: scratch }

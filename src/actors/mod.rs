@@ -1,6 +1,7 @@
 //! The supervisor tree. No handler waits: what cannot be answered yet is parked.
 
 mod audit;
+mod budget;
 pub mod daemon;
 mod persistence;
 mod registry;

@@ -1,13 +1,13 @@
-//! The one writer of task records.
+//! The one writer of task records and grants.
 
 use std::{collections::HashSet, mem, time::Duration};
 
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 
 use crate::{
-    adapters::store::{StateDir, records},
-    domain::task::TaskId,
-    msgs::persistence::PersistenceMsg,
+    adapters::store::{StateDir, grants, records},
+    domain::{error::Result, permission::Grant, task::TaskId},
+    msgs::persistence::{GrantChange, PersistenceMsg},
 };
 
 /// What a power cut can cost. No caller waits for a sync.
@@ -42,6 +42,7 @@ impl Actor for PersistenceActor {
             PersistenceMsg::Remove(tasks) => {
                 tasks.into_iter().for_each(|task| records::remove(&self.0, task))
             }
+            PersistenceMsg::ChangeGrants(change, reply) => drop(reply.send(self.change_grants(change))),
             PersistenceMsg::Sync => {
                 let (state, tasks) = (self.0.clone(), mem::take(unsynced));
                 tokio::task::spawn_blocking(move || records::sync(&state, tasks));
@@ -58,5 +59,23 @@ impl Actor for PersistenceActor {
     ) -> Result<(), ActorProcessingErr> {
         records::sync(&self.0, unsynced.drain());
         Ok(())
+    }
+}
+
+impl PersistenceActor {
+    fn change_grants(&self, change: GrantChange) -> Result<Vec<Grant>> {
+        let is_dropped = |grant: &Grant| match &change {
+            GrantChange::Add(new) => (&new.command, &new.repository) == (&grant.command, &grant.repository),
+            GrantChange::Revoke { tool, command, repository } => {
+                tool.eq_ignore_ascii_case(&grant.tool)
+                    && command.as_ref().is_none_or(|command| *command == grant.command)
+                    && repository.as_ref().is_none_or(|repository| *repository == grant.repository)
+            }
+        };
+        let (dropped, mut kept): (Vec<_>, Vec<_>) = grants::load(&self.0)?.into_iter().partition(is_dropped);
+        if let GrantChange::Add(grant) = change {
+            kept.push(grant);
+        }
+        grants::save(&self.0, kept).map(|()| dropped)
     }
 }

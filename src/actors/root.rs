@@ -12,7 +12,8 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    audit::AuditActor, persistence::PersistenceActor, registry::RegistryActor, session::SessionActor,
+    audit::AuditActor, budget::BudgetActor, persistence::PersistenceActor, registry::RegistryActor,
+    session::SessionActor,
 };
 use crate::{
     adapters::store::StateDir,
@@ -98,6 +99,7 @@ impl Actor for RootActor {
             root: Root(myself.clone()),
             persistence: Default::default(),
             audit: Default::default(),
+            budget: Default::default(),
             registry: Default::default(),
         };
         for role in Role::ALL {
@@ -222,6 +224,7 @@ async fn spawn(role: Role, services: &Services) -> Result<(), SpawnErr> {
             services.persistence.install(root.spawn_linked(None, PersistenceActor(state), ()).await?.0)
         }
         Role::Audit => services.audit.install(root.spawn_linked(None, AuditActor, ()).await?.0),
+        Role::Budget => services.budget.install(root.spawn_linked(None, BudgetActor(state), ()).await?.0),
         Role::Registry => {
             services.registry.install(root.spawn_linked(None, RegistryActor, services.clone()).await?.0)
         }
@@ -233,6 +236,7 @@ fn cell(role: Role, services: &Services) -> Option<ActorCell> {
     match role {
         Role::Persistence => services.persistence.cell(),
         Role::Audit => services.audit.cell(),
+        Role::Budget => services.budget.cell(),
         Role::Registry => services.registry.cell(),
     }
 }

@@ -28,6 +28,15 @@ impl Origin<'_> {
         }
     }
 
+    /// The executable that a name or a path stands for.
+    pub fn program(&self, program: &str) -> Option<PathBuf> {
+        if program.contains('/') {
+            which::which_in(self.absolute(Path::new(program)), None::<&str>, "/").ok()
+        } else {
+            on_path(program, self.environment)
+        }
+    }
+
     /// The real path of a directory that exists and that the settings allow.
     pub fn workspace(&self, path: &Path, settings: &Settings) -> Result<PathBuf> {
         let path = self.absolute(path);
@@ -57,4 +66,11 @@ impl Origin<'_> {
         }
         Ok(real)
     }
+}
+
+/// Relative entries of `PATH` are passed over: they would let a repository supply the program.
+pub fn on_path(program: &str, environment: &Environment) -> Option<PathBuf> {
+    let directories =
+        std::env::split_paths(environment.get("PATH")?).filter(|directory| directory.is_absolute());
+    which::which_in(program, std::env::join_paths(directories).ok(), "/").ok()
 }

@@ -3,8 +3,12 @@
 pub mod agents;
 pub mod audit;
 pub mod directories;
+pub mod keyboard;
+pub mod notification;
+pub mod permissions;
 pub mod platform;
 pub mod process;
+pub mod repository;
 pub mod settings;
 pub mod socket;
 pub mod store;

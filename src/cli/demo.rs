@@ -59,6 +59,17 @@ impl Stage<'_> {
         );
         self.show(&["mock", "run rm greeting.txt"], Exit::Denied)?;
 
+        heading(
+            "A background task waits for your word. \"Always\" grants that one prefix, in this one repository.",
+        );
+        self.show(
+            &["mock", "--bg", "-n", "check", "run cat greeting.txt; run cat greeting.txt | wc -c"],
+            Exit::Done,
+        )?;
+        self.show(&["wait", "check"], Exit::NeedsAnswer)?;
+        self.show(&["approve", "check", "--always"], Exit::Done)?;
+        self.show(&["wait", "check"], Exit::Done)?;
+
         heading("A failure is never passed off as success.");
         self.show(&["mock", "--new", "fail"], Exit::Failed)?;
 
@@ -82,7 +93,11 @@ impl Stage<'_> {
         let mut command = Command::new(platform::own_program());
         let kept = std::env::vars_os()
             .filter(|(name, _)| ["PATH", "TERM", "NO_COLOR"].iter().any(|kept| name == kept));
-        command.env_clear().envs(kept).env("SUPERVISE_STATE_DIR", self.state.root());
+        command
+            .env_clear()
+            .envs(kept)
+            .env("SUPERVISE_STATE_DIR", self.state.root())
+            .env("SUPERVISE_NOTIFY", "off");
         if anstream::ColorChoice::global() == anstream::ColorChoice::Never {
             command.env("NO_COLOR", "1");
         }

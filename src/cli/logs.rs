@@ -111,6 +111,7 @@ async fn print(
         window = Window::from_line(window.view, seen.page.to_line);
         watch = Watch {
             limit: (!follows).then_some(Default::default()),
+            seen: Some(seen.task.situation().into()),
             ..Watch::until_output(Selector::Id(task), window)
         };
     }

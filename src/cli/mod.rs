@@ -1,6 +1,8 @@
 //! The command line: a file for each verb.
 
 mod agents;
+mod approve;
+mod asking;
 mod cancel;
 mod config;
 mod daemon;
@@ -8,8 +10,10 @@ mod demo;
 mod grammar;
 mod logs;
 mod output;
+mod permissions;
 mod piped;
 mod run;
+mod send;
 mod tasks;
 mod turn;
 mod wait;
@@ -35,7 +39,8 @@ Examples:
   supervise demo                        See it work, with no agent or account
 
 The options of a message are under `supervise run --help`.
-Exit status: 0 done; 1 failed or refused; 2 wrong usage or settings; 3 done, but an action was denied; 130 cancelled.";
+Exit status: 0 done; 1 failed or refused; 2 wrong usage or settings; 3 done, but an action was denied;
+4 still waiting for an answer; 130 cancelled.";
 
 /// Runs coding agents for you, and stays in control of them.
 #[derive(Parser)]
@@ -68,9 +73,21 @@ enum Verb {
     /// Show a task's transcript, and follow it while it runs
     #[command(visible_alias = "log", after_help = "Example: supervise logs latest -n 50")]
     Logs(logs::Args),
-    /// Wait for a task to end, and print its answer
-    #[command(after_help = "Example: supervise wait docs")]
+    /// Wait until any of the tasks ends or needs an answer, and print that one's
+    #[command(after_help = "Example: supervise wait docs tests")]
     Wait(wait::Args),
+    /// Send a message to a task, running or not, and return at once
+    #[command(after_help = "Example: supervise send docs \"skip the changelog\"")]
+    Send(send::Args),
+    /// Allow what a waiting task asks for, or answer its question
+    #[command(after_help = "Example: supervise approve req-1a2b3c4d --always")]
+    Approve(approve::Approve),
+    /// Refuse what a waiting task asks for; the agent goes on without it
+    #[command(after_help = "Example: supervise deny docs -m \"use the staging database\"")]
+    Deny(approve::Deny),
+    /// List open requests and standing grants, or change the grants
+    #[command(after_help = "Example: supervise permissions add \"npm test\"")]
+    Permissions(permissions::Args),
     /// Stop a task's turn and everything that it started
     #[command(after_help = "Example: supervise cancel running")]
     Cancel(cancel::Args),
@@ -105,6 +122,7 @@ enum Exit {
     Failed = 1,
     Usage = 2,
     Denied = 3,
+    NeedsAnswer = 4,
     Cancelled = 130,
 }
 
@@ -150,6 +168,10 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
         Verb::Bg(format) => tasks::live(&client, format).await,
         Verb::Logs(args) => logs::logs(&client, args).await,
         Verb::Wait(args) => wait::wait(&client, args).await,
+        Verb::Send(args) => send::send(&client, args).await,
+        Verb::Approve(args) => approve::approve(&client, args).await,
+        Verb::Deny(args) => approve::deny(&client, args).await,
+        Verb::Permissions(args) => permissions::permissions(&client, args).await,
         Verb::Cancel(args) => cancel::cancel(&client, args).await,
         Verb::Agents(format) => agents::agents(&client, format),
         Verb::Config(args) => config::config(&client, args),

@@ -54,7 +54,11 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
 
 /// Prints painted text as a line on stderr.
 pub fn note(painted: &str) {
-    let _ = anstream::stderr().write_all(format!("{painted}\n").as_bytes());
+    prompt(&format!("{painted}\n"));
+}
+
+pub fn prompt(painted: &str) {
+    let _ = anstream::stderr().write_all(painted.as_bytes());
 }
 
 pub fn error(message: &str, hint: &str) {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::CommandFactory;
+use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
@@ -13,14 +14,15 @@ use super::{
     turn::{self, Display},
 };
 use crate::{
-    adapters::agents::catalog,
+    adapters::{agents::catalog, keyboard::Keyboard},
     client::Client,
     domain::{
         error::{Doing, Error, Result},
         select::Selector,
-        task::Task,
+        settings::Dollars,
+        task::Access,
     },
-    msgs::protocol::{Cancel, Conversation, Prompt},
+    msgs::protocol::{Cancel, Conversation, Presence, Prompt, Prompted},
 };
 
 #[derive(clap::Args)]
@@ -49,6 +51,24 @@ pub struct Args {
     /// Let the agent use this directory too
     #[arg(long, value_name = "DIR")]
     add_dir: Vec<PathBuf>,
+    /// What the agent may do: only read, edit this directory and ask for the rest, or anything [default: edit]
+    #[arg(long, value_name = "LEVEL")]
+    access: Option<Access>,
+    /// Allow commands that start like this, for this run
+    #[arg(long, value_name = "PREFIX")]
+    allow: Vec<String>,
+    /// Only make a plan, at read access; the next message carries it out
+    #[arg(long)]
+    plan: bool,
+    /// Stop this run once it has cost this many dollars
+    #[arg(long, value_name = "USD")]
+    budget: Option<Dollars>,
+    /// Stop this run once it has used this many tokens
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_tokens: Option<u64>,
+    /// At a usage limit, wait until it resets and carry on
+    #[arg(long)]
+    wait_for_limit: bool,
     /// Print the task's id and return at once
     #[arg(long, conflicts_with_all = ["raw", "verbose"])]
     bg: bool,
@@ -73,6 +93,7 @@ pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
             "say what the agent should do, or use `-` to take it from stdin",
         ));
     }
+    let keyboard = Keyboard::open();
     let prompt = Prompt {
         text: piped::complete(message, &settings)?,
         conversation: match args.resume {
@@ -86,46 +107,59 @@ pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
         name: args.name,
         model: args.model,
         effort: args.effort,
+        access: args.access,
+        allow: args.allow,
+        plan_only: args.plan,
+        budget: args.budget,
+        max_tokens: args.max_tokens,
+        waits_for_limit: args.wait_for_limit,
+        presence: match keyboard {
+            _ if args.bg => Presence::Background,
+            Some(_) => Presence::Attended,
+            None => Presence::Script,
+        },
         ..Prompt::default()
     };
     if args.bg {
-        let task = client.call(prompt).await?;
-        announce(client, &task);
-        output::note(&paint(
-            DIM,
-            &format!(
-                "{}; follow it with `supervise logs {1}` or `supervise wait {1}`",
-                task.state(),
-                task.task_id
-            ),
-        ));
-        output::leave_if_unread(if args.display.json {
-            output::json(&task)
-        } else {
-            output::verbatim(&format!("{}\n", task.task_id))
-        });
-        return Ok(Exit::Done);
+        return in_background(client, prompt, args.display.json).await;
     }
 
     // Caught before the turn starts, so that no signal can leave it running unseen.
     let catch = |kind| signal(kind).doing("catch signals for", &client.caller.cwd);
     let (mut interrupt, mut terminate) = (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
-    let task = client.call(prompt).await?;
-    announce(client, &task);
+    let task = deliver(client, prompt).await?.task;
     let cancel_on_signal = async {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         let _ = client.call(Cancel { task: Selector::Id(task.task_id), turn: Some(task.turns) }).await;
         std::future::pending().await
     };
     let ended = tokio::select! {
-        ended = turn::follow(client, task.clone(), args.display) => ended?,
+        ended = turn::follow(client, task.clone(), args.display, keyboard) => ended?,
         never = cancel_on_signal => never,
     };
     turn::report(&ended, args.display)
 }
 
-fn announce(client: &Client, task: &Task) {
-    if task.turns > 1 {
+pub async fn in_background(client: &Client, prompt: Prompt, json: bool) -> Result<Exit> {
+    let Prompted { task, delivery, .. } = deliver(client, prompt).await?;
+    let id = task.task_id;
+    output::note(&paint(
+        DIM,
+        &format!("{}; follow it with `supervise logs {id}` or `supervise wait {id}`", task.state()),
+    ));
+    let mut record = json!(task);
+    record["delivery"] = json!(delivery);
+    output::leave_if_unread(if json { output::json(&record) } else { output::verbatim(&format!("{id}\n")) });
+    Ok(Exit::Done)
+}
+
+/// Sends the message, and says where it went.
+async fn deliver(client: &Client, prompt: Prompt) -> Result<Prompted> {
+    let prompted = client.call(prompt).await?;
+    let task = &prompted.task;
+    if let Some(way) = prompted.delivery.describe() {
+        output::note(&paint(DIM, way));
+    } else if task.turns > 1 {
         let place =
             if task.cwd == client.caller.cwd { String::new() } else { format!(" in {}", task.cwd.display()) };
         let name = task.name.clone().unwrap_or_else(|| task.task_id.to_string());
@@ -134,4 +168,5 @@ fn announce(client: &Client, task: &Task) {
             &format!("continuing {name}{place}, turn {} (--new starts afresh)", task.turns),
         ));
     }
+    Ok(prompted)
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    Exit,
+    Exit, asking,
     output::{self, BOLD, DIM, YELLOW, paint},
 };
 use crate::{
@@ -70,6 +70,14 @@ async fn show(client: &Client, filter: Filter, format: Format) -> Result<Exit> {
         ([], false) => output::print("No tasks yet. Start one with `supervise \"your message\"`.\n"),
         (tasks, _) => {
             output::print(&table(tasks, output::columns(io::stdout())));
+            for request in tasks.iter().filter_map(|task| task.turn.pending_permission.as_ref()) {
+                let waiting = format!("{} {}", request.task_id, text::headline(&request.describe(), 200));
+                output::print(&format!(
+                    "{}\n  {}\n",
+                    paint(YELLOW, &format!("? {waiting}")),
+                    paint(DIM, &asking::how_to_answer(request))
+                ));
+            }
             let total =
                 tasks.iter().fold(Usage::default(), |total, task| total + task.usage.with_gaps_marked());
             let cost = total.cost_label().unwrap_or_else(|| "unknown".into());

@@ -6,14 +6,14 @@ use std::{
     time::Duration,
 };
 
-use jiff::Timestamp;
+use jiff::{Timestamp, tz::TimeZone};
 
 use super::{
-    Exit,
+    Exit, asking,
     output::{self, DIM, YELLOW, paint},
 };
 use crate::{
-    adapters::store::records,
+    adapters::{keyboard::Keyboard, store::records},
     client::{Client, Reader},
     domain::{
         error::Result,
@@ -22,7 +22,7 @@ use crate::{
         text,
         transcript::{Kind, View, Window},
     },
-    msgs::protocol::Watch,
+    msgs::protocol::{Watch, Watched},
 };
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -41,8 +41,22 @@ pub struct Display {
     pub raw: bool,
 }
 
-/// Shows the turn's progress, and returns the record of its end.
-pub async fn follow(client: &Client, mut task: Arc<Task>, display: Display) -> Result<Arc<Task>> {
+/// If the daemon dies, the disk has the truth about the turn.
+pub async fn watch(client: &Client, watch: Watch) -> Result<Watched> {
+    let seen = async || Reader::open(client).await?.watch(watch.clone()).await;
+    match seen().await {
+        Err(_) => seen().await,
+        seen => seen,
+    }
+}
+
+/// Shows the turn's progress until it ends, or has a request that cannot be asked at a keyboard.
+pub async fn follow(
+    client: &Client,
+    mut task: Arc<Task>,
+    display: Display,
+    mut keyboard: Option<Keyboard>,
+) -> Result<Arc<Task>> {
     let mut live_line = LiveLine::new(display);
     let first_line = task.turn.turn_first_line + 1;
     let mut window = if display.raw || display.verbose {
@@ -53,24 +67,27 @@ pub async fn follow(client: &Client, mut task: Arc<Task>, display: Display) -> R
     let mut frames = tokio::time::interval(FRAME);
     let mut announced = "running";
     loop {
+        if let Some(request) = &task.turn.pending_permission {
+            live_line.clear();
+            let Some(keyboard) = &mut keyboard else { return Ok(task) };
+            if !asking::attend(client, keyboard, &task, request).await? {
+                return Ok(task);
+            }
+            task = watch(client, Watch::now(Selector::Id(task.task_id), None)).await?.task;
+            continue;
+        }
         if !live_line.is_shown
             && task.is_live()
             && std::mem::replace(&mut announced, task.state()) != task.state()
         {
-            output::note(&paint(DIM, &format!("{} is {}", task.task_id, task.state())));
+            output::note(&paint(DIM, &format!("{} is {}", task.task_id, state(&task))));
         }
-        let watch = Watch {
+        let next = Watch {
             wakes_on_output: window.is_some(),
-            seen_state: Some(task.state().into()),
+            seen: Some(task.situation().into()),
             ..Watch::until_end(Selector::Id(task.task_id), window)
         };
-        // If the daemon dies, the disk has the truth about the turn.
-        let mut call = std::pin::pin!(async {
-            match client.call(watch.clone()).await {
-                Err(_) => Reader::open(client).await?.watch(watch.clone()).await,
-                seen => seen,
-            }
-        });
+        let mut call = std::pin::pin!(watch(client, next));
         let seen = loop {
             tokio::select! {
                 biased;
@@ -98,6 +115,16 @@ pub async fn follow(client: &Client, mut task: Arc<Task>, display: Display) -> R
     }
 }
 
+fn state(task: &Task) -> String {
+    match task.turn.resumes_at {
+        Some(at) => format!(
+            "queued until a usage limit resets at {}",
+            at.to_zoned_datetime(TimeZone::system()).strftime("%a %H:%M:%S")
+        ),
+        None => task.state().into(),
+    }
+}
+
 /// Prints the answer on stdout, and all else about a finished turn on stderr.
 pub fn report(task: &Task, display: Display) -> Result<Exit> {
     let result = records::whole_result(task)?;
@@ -122,10 +149,21 @@ pub fn report(task: &Task, display: Display) -> Result<Exit> {
     if let Some(error) = &task.turn.error {
         output::error(error, task.turn.hint.as_deref().unwrap_or_default());
     }
+    if let Some(request) = &task.turn.pending_permission {
+        asking::show(task, request);
+        output::note(&asking::how_to_answer(request));
+    }
+    if task.has_finished_plan() {
+        output::note(&paint(
+            DIM,
+            &format!("that is only a plan; carry it out with `supervise -r {} \"go ahead\"`", task.task_id),
+        ));
+    }
     let exit = exit(task);
     let verdict = match exit {
         Exit::Done => "✓".into(),
         Exit::Denied => format!("✓ with {} denied ·", task.turn.denials.len()),
+        Exit::NeedsAnswer => "… waiting ·".into(),
         _ => format!("✗ {} ·", task.state()),
     };
     let footer = format!("{} · {}", task.footer(Timestamp::now()), task.task_id);
@@ -138,7 +176,8 @@ pub fn exit(task: &Task) -> Exit {
         Status::Done if !task.turn.denials.is_empty() => Exit::Denied,
         Status::Failed | Status::Interrupted => Exit::Failed,
         Status::Canceled => Exit::Cancelled,
-        Status::Done | Status::Queued | Status::Running | Status::Waiting => Exit::Done,
+        Status::Waiting => Exit::NeedsAnswer,
+        Status::Done | Status::Queued | Status::Running => Exit::Done,
     }
 }
 
@@ -159,7 +198,7 @@ impl LiveLine {
     fn draw(&mut self, task: &Task) {
         self.frame += 1;
         let elapsed = text::duration(task.elapsed(Timestamp::now()));
-        let state = if task.state() == "running" { String::new() } else { format!(" · {}", task.state()) };
+        let state = if task.state() == "running" { String::new() } else { format!(" · {}", state(task)) };
         let line = format!(
             "{} {} · {elapsed}{state}  {}",
             SPINNER[self.frame % SPINNER.len()],

@@ -1,3 +1,5 @@
+use futures_util::future::select_all;
+
 use super::{
     Exit,
     turn::{self, Display},
@@ -5,21 +7,33 @@ use super::{
 use crate::{
     client::{Client, Reader},
     domain::{error::Result, select::Selector},
+    msgs::protocol::Watch,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An id, part of one, a name, `latest` or `running` [default: this directory's latest]
-    task: Option<String>,
+    /// Ids, parts of them, names, `latest` or `running` [default: this directory's latest]
+    #[arg(value_name = "TASK")]
+    tasks: Vec<String>,
     #[command(flatten)]
     display: Display,
 }
 
-pub async fn wait(client: &Client, Args { task, display }: Args) -> Result<Exit> {
-    let mut task =
-        Reader::open(client).await?.find(Selector::text_or_latest_in(task, &client.caller.cwd)).await?;
+pub async fn wait(client: &Client, Args { tasks, display }: Args) -> Result<Exit> {
+    let reader = Reader::open(client).await?;
+    let mut texts = tasks.into_iter();
+    let mut task = reader.find(Selector::text_or_latest_in(texts.next(), &client.caller.cwd)).await?;
+    let mut ids = vec![task.task_id];
+    for text in texts {
+        ids.push(reader.find(text.into()).await?.task_id);
+    }
+    if ids.len() > 1 {
+        let ends =
+            ids.into_iter().map(|id| Box::pin(turn::watch(client, Watch::until_end(Selector::Id(id), None))));
+        task = select_all(ends).await.0?.task;
+    }
     if task.is_live() || display.raw || display.verbose {
-        task = turn::follow(client, task, display).await?;
+        task = turn::follow(client, task, display, None).await?;
     }
     turn::report(&task, display)
 }

@@ -1,9 +1,11 @@
 //! Pure types and rules. Nothing here does I/O, reads a clock or knows an actor.
 
+pub mod budget;
 pub mod clock;
 pub mod environment;
 pub mod error;
 pub mod event;
+pub mod permission;
 pub mod queue;
 pub mod restart;
 pub mod select;

@@ -1,35 +1,62 @@
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
 use super::task::TaskId;
 
-/// Who runs and who waits. Each turn brings its own client's limit on how many may run at once.
+/// Who runs and who waits.
 #[derive(Debug, Default)]
 pub struct Queue {
-    running: HashSet<TaskId>,
-    waiting: VecDeque<(TaskId, usize)>,
+    running: HashMap<TaskId, Claim>,
+    waiting: VecDeque<(TaskId, Ticket)>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Ticket {
+    /// The client's own limit on how many turns may run at once.
+    pub limit: usize,
+    pub claim: Claim,
+}
+
+/// A turn's hold on what is left of the day's budget.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Claim {
+    None,
+    /// It reports each model call, so others can draw on the remainder beside it.
+    Shared,
+    /// Its cost is known only at its end, so it could be spending all that is left.
+    Whole,
 }
 
 impl Queue {
     /// Whether the turn may start at once. If not, it waits.
-    pub fn join(&mut self, task: TaskId, limit: usize) -> bool {
-        let has_room = self.running.len() < limit;
+    pub fn join(&mut self, task: TaskId, ticket: Ticket) -> bool {
+        let has_room = self.has_room(ticket);
         if has_room {
-            self.running.insert(task);
+            self.running.insert(task, ticket.claim);
         } else {
-            self.waiting.push_back((task, limit));
+            self.waiting.push_back((task, ticket));
         }
         has_room
     }
 
     pub fn is_running(&self, task: TaskId) -> bool {
-        self.running.contains(&task)
+        self.running.contains_key(&task)
     }
 
     /// The turns that may start now that this one has ended, oldest first.
     pub fn leave(&mut self, task: TaskId) -> Vec<TaskId> {
         self.running.remove(&task);
         let waiting = std::mem::take(&mut self.waiting).into_iter();
-        waiting.filter(|&(id, limit)| id != task && self.join(id, limit)).map(|(id, _)| id).collect()
+        waiting.filter(|&(id, ticket)| id != task && self.join(id, ticket)).map(|(id, _)| id).collect()
+    }
+
+    fn has_room(&self, ticket: Ticket) -> bool {
+        let clashes = |other: &Claim| {
+            matches!(
+                (ticket.claim, other),
+                (Claim::Whole, Claim::Shared | Claim::Whole) | (Claim::Shared, Claim::Whole)
+            )
+        };
+        self.running.len() < ticket.limit && !self.running.values().any(clashes)
     }
 }
 
@@ -42,20 +69,23 @@ mod tests {
     proptest! {
             #![proptest_config(crate::seeded())]
             #[test]
-            fn nobody_waits_while_there_is_room_for_them(
-                steps in prop::collection::vec((any::<bool>(), 1..4usize, 0..30u64), 0..30),
-            ) {
-                let mut queue = Queue::default();
-                for (counter, (joins, limit, leaver)) in (0..).zip(steps) {
-                    if joins {
-                        let started = queue.join(TaskId { counter, random: 0 }, limit);
-                        prop_assert!(!started || queue.running.len() <= limit);
-                    } else {
-                        let started = queue.leave(TaskId { counter: leaver, random: 0 });
-    prop_assert!(started.is_sorted());
-                    }
-                    prop_assert!(queue.waiting.iter().all(|&(_, limit)| queue.running.len() >= limit));
+            fn nobody_waits_while_there_is_room_and_no_remainder_is_spent_twice(
+            steps in prop::collection::vec((any::<bool>(), 1..4usize, 0..3usize, 0..30u64), 0..30),
+        ) {
+            let mut queue = Queue::default();
+            for (counter, (joins, limit, claim, leaver)) in (0..).zip(steps) {
+                if joins {
+                    let claim = [Claim::None, Claim::Shared, Claim::Whole][claim];
+                    let started = queue.join(TaskId { counter, random: 0 }, Ticket { limit, claim });
+                    prop_assert!(!started || queue.running.len() <= limit);
+                } else {
+                    let started = queue.leave(TaskId { counter: leaver, random: 0 });
+                    prop_assert!(started.is_sorted());
                 }
+                let holding = |claim| queue.running.values().filter(|&&held| held == claim).count();
+                prop_assert!(holding(Claim::Whole) == 0 || holding(Claim::Whole) + holding(Claim::Shared) == 1);
+                prop_assert!(queue.waiting.iter().all(|&(_, ticket)| !queue.has_room(ticket)));
             }
         }
+    }
 }

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     error::{Error, Result},
+    permission::REQUEST_PREFIX,
     task::{Status, Task, TaskId},
-    text,
+    text, turn,
 };
 
 const KEYWORDS: [&str; 2] = ["latest", "running"];
@@ -21,6 +22,8 @@ pub enum Selector {
     Id(TaskId),
     /// An id, a unique fragment of one, a name, `latest` or `running`.
     Text(String),
+    /// The task that waits on this request.
+    Request(String),
     LatestIn {
         directory: PathBuf,
         agent: Option<String>,
@@ -37,6 +40,9 @@ impl Selector {
         let none = |what: String| Error::refused(what, LIST_HINT);
         match self {
             Self::Id(id) => only(&id.to_string(), tasks.filter(|task| task.task_id == *id)),
+            Self::Request(id) => {
+                tasks.into_iter().find(|task| task.situation() == id).ok_or_else(|| turn::gone(id))
+            }
             Self::LatestIn { directory, agent } => tasks
                 .filter(|task| {
                     task.cwd == *directory && agent.as_ref().is_none_or(|name| *name == task.agent)
@@ -68,7 +74,11 @@ impl Selector {
 
 impl From<String> for Selector {
     fn from(text: String) -> Self {
-        text.parse().map_or(Self::Text(text), Self::Id)
+        match text.parse() {
+            Ok(id) => Self::Id(id),
+            Err(_) if text.starts_with(REQUEST_PREFIX) => Self::Request(text),
+            Err(_) => Self::Text(text),
+        }
     }
 }
 
@@ -90,13 +100,13 @@ fn only<'a>(text: &str, matches: impl Iterator<Item = &'a Arc<Task>>) -> Result<
 
 pub fn check_name(name: &str) -> Result<()> {
     let is_plain = |c: char| c.is_alphanumeric() || " -_./".contains(c);
-    let is_taken = KEYWORDS.contains(&name) || name.starts_with("task-");
+    let is_taken = KEYWORDS.contains(&name) || name.starts_with("task-") || name.starts_with(REQUEST_PREFIX);
     if (1..=100).contains(&name.len()) && name.trim() == name && name.chars().all(is_plain) && !is_taken {
         return Ok(());
     }
     Err(Error::usage(
         format!("`{}` cannot be a task's name", text::headline(name, 80)),
-        "use up to 100 letters, digits, spaces and `-_./`, other than `latest`, `running` or `task-…`",
+        "use up to 100 letters, digits, spaces and `-_./`, other than `latest`, `running`, `task-…` or `req-…`",
     ))
 }
 

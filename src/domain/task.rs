@@ -5,7 +5,7 @@ use std::{fmt, path::PathBuf, str::FromStr, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{error::Error, text, usage::Usage};
+use super::{error::Error, permission::Request, settings::Dollars, text, usage::Usage};
 
 /// The record holds the start of each prompt. The transcript holds all of it.
 const PROMPT_PREVIEW_BYTES: usize = 2000;
@@ -21,6 +21,11 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub add_dirs: Vec<PathBuf>,
     pub access: Access,
+    /// The latest turn was asked for a plan. Once that is done, a follow-up carries it out at `edit`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub plan_only: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_cost_usd: Option<Dollars>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -48,6 +53,14 @@ pub struct Task {
 pub struct TurnRecord {
     pub status: Status,
     pub is_error: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending_permission: Option<Request>,
+    /// Set while the turn is queued behind a usage limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resumes_at: Option<Timestamp>,
+    /// Set if the turn failed at a usage limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit_resets_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<String>,
     /// Holds the whole of a result that is too long for the record.
@@ -80,9 +93,22 @@ pub struct TurnRecord {
 impl Task {
     pub fn begin_turn(&mut self, prompt: &str, first_line: u64, now: Timestamp) {
         self.turns += 1;
-        self.prompts.push(text::clip(prompt, PROMPT_PREVIEW_BYTES).into_owned());
+        self.add_prompt(prompt);
         self.total_output_lines = first_line;
         self.turn = TurnRecord { turn_started_at: now, turn_first_line: first_line, ..Default::default() };
+    }
+
+    pub fn add_prompt(&mut self, prompt: &str) {
+        self.prompts.push(text::clip(prompt, PROMPT_PREVIEW_BYTES).into_owned());
+    }
+
+    pub fn has_finished_plan(&self) -> bool {
+        self.plan_only && self.turn.status == Status::Done
+    }
+
+    /// Changes whenever a watcher has something new to show or to ask.
+    pub fn situation(&self) -> &str {
+        self.turn.pending_permission.as_ref().map_or(self.state(), |request| &request.id)
     }
 
     pub fn end_turn(&mut self, status: Status, error: Option<Error>, now: Timestamp) {
@@ -90,7 +116,7 @@ impl Task {
         turn.status = status;
         turn.is_error = matches!(status, Status::Failed | Status::Interrupted);
         (turn.error, turn.hint) = error.map(|error| (error.message, error.hint)).unzip();
-        turn.stalled_since = None;
+        (turn.stalled_since, turn.pending_permission, turn.resumes_at) = (None, None, None);
         turn.ended_at = Some(now);
     }
 
@@ -129,7 +155,10 @@ impl Task {
     /// Agent, time and cost of the latest turn.
     pub fn footer(&self, now: Timestamp) -> String {
         let cost = self.turn.turn_usage.cost_label();
-        let cost = cost.as_deref().unwrap_or("cost unknown");
+        let cost = cost.unwrap_or_else(|| match self.turn.turn_usage.tokens() {
+            0 => "cost unknown".into(),
+            tokens => format!("{tokens} tokens, cost unknown"),
+        });
         format!("{} · {} · {cost}", self.agent, text::duration(self.elapsed(now)))
     }
 
@@ -234,6 +263,16 @@ pub enum Access {
     #[default]
     Edit,
     Full,
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Read => "read",
+            Self::Edit => "edit",
+            Self::Full => "full",
+        })
+    }
 }
 
 /// An action that the agent wanted and did not get.

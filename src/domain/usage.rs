@@ -28,6 +28,9 @@ pub struct Usage {
     /// Some of the cost went unreported, so `cost_usd` is a lower bound.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cost_partial: bool,
+    /// Some of the cost was worked out from tokens and the prices in the settings.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cost_estimated: bool,
     /// Some tokens went unreported, so the counts are lower bounds.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub tokens_partial: bool,
@@ -67,7 +70,14 @@ impl Usage {
 
     pub fn cost_label(&self) -> Option<String> {
         let at_least = if self.cost_partial { "≥" } else { "" };
-        self.cost_usd.map(|cost| format!("{at_least}{}", text::dollars(cost)))
+        let about = if self.cost_estimated { "~" } else { "" };
+        self.cost_usd.map(|cost| format!("{at_least}{about}{}", text::dollars(cost)))
+    }
+
+    /// Of every kind, cached ones too.
+    pub fn tokens(&self) -> u64 {
+        let kinds = [self.input_tokens, self.output_tokens, self.cache_read_tokens, self.cache_write_tokens];
+        kinds.into_iter().flatten().fold(0, u64::saturating_add)
     }
 }
 
@@ -86,6 +96,7 @@ impl Add for Usage {
             cache_read_tokens: count(self.cache_read_tokens, other.cache_read_tokens),
             cache_write_tokens: count(self.cache_write_tokens, other.cache_write_tokens),
             cost_partial: self.cost_partial || other.cost_partial,
+            cost_estimated: self.cost_estimated || other.cost_estimated,
             tokens_partial: self.tokens_partial || other.tokens_partial,
         }
     }

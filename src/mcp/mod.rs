@@ -1,6 +1,7 @@
 //! The MCP server. It only translates: every tool is a call to the daemon.
 
 mod agents;
+mod asking;
 mod progress;
 mod replies;
 mod tool;
@@ -26,7 +27,7 @@ use crate::{
     client::Client,
     domain::error::{Error, Result},
 };
-use tool::{Invocation, ToolSpec};
+use tool::{Answer, Invocation, ToolSpec};
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Group {
@@ -68,6 +69,7 @@ pub async fn serve(client: Client, groups: Vec<Group>) -> Result<()> {
         tools: groups.iter().flat_map(|group| group.tools()).collect(),
         instructions: groups.iter().map(|group| group.instructions()).collect::<Vec<_>>().join("\n\n"),
         in_flight: Mutex::default(),
+        memory: Arc::default(),
     };
     let broke = |reason: String| {
         Error::refused(format!("the MCP connection broke: {reason}"), "reconnect the client")
@@ -85,6 +87,7 @@ struct Server {
     instructions: String,
     /// rmcp's own token also trips on a disconnect, which must cancel no task.
     in_flight: Mutex<HashMap<RequestId, CancellationToken>>,
+    memory: Arc<Mutex<asking::Memory>>,
 }
 
 impl Server {
@@ -118,10 +121,22 @@ impl ServerHandler for Server {
         };
         let (id, cancelled) = (context.id.clone(), CancellationToken::new());
         self.in_flight().insert(id.clone(), cancelled.clone());
-        let invocation = Invocation { client: self.client.clone(), context, cancelled };
-        let result = spec.call(invocation, request.arguments.unwrap_or_default()).await;
+        let invocation = Invocation {
+            client: self.client.clone(),
+            context,
+            cancelled,
+            memory: self.memory.clone(),
+            progress: 0.into(),
+        };
+        let answer = match request.request_state {
+            Some(key) => asking::resume(invocation, key, request.input_responses).await,
+            None => spec.call(invocation, request.arguments.unwrap_or_default()).await,
+        };
         self.in_flight().remove(&id);
-        Ok(result.into())
+        if let Ok(Answer::Complete { fields, .. }) = &answer {
+            self.memory.lock().unwrap_or_else(PoisonError::into_inner).note_shown(fields);
+        }
+        Ok(tool::response(answer))
     }
 
     async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {

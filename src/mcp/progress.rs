@@ -1,6 +1,6 @@
 //! Progress notifications, for the person who watches the client. No model ever sees them.
 
-use std::{convert::Infallible, future::pending, time::Duration};
+use std::{convert::Infallible, future::pending, sync::atomic::Ordering, time::Duration};
 
 use rmcp::model::ProgressNotificationParam;
 
@@ -19,13 +19,16 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 /// Runs until it is dropped.
 pub async fn report(invocation: &Invocation, task: TaskId, mut since_line: u64) -> Infallible {
     let Some(token) = invocation.context.meta.get_progress_token() else { return pending().await };
-    for count in 1u32.. {
+    let mut situation = "running".to_owned();
+    loop {
         let watch = Watch {
             limit: Some(HEARTBEAT),
+            seen: Some(situation),
             ..Watch::until_output(Selector::Id(task), Window::glimpse(since_line))
         };
         let Ok(seen) = invocation.client.call(watch).await else { break };
-        since_line = seen.page.to_line;
+        (since_line, situation) = (seen.page.to_line, seen.task.situation().into());
+        let count = invocation.progress.fetch_add(1, Ordering::Relaxed) + 1;
         let message = match seen.page.items[..] {
             [] => format!("{} is {}", seen.task.agent, seen.task.state()),
             _ => seen.page.text(),

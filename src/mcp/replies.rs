@@ -53,6 +53,12 @@ fn shorten(value: &mut Value, room: usize) {
     }
 }
 
+pub fn shortened(value: &impl serde::Serialize, room: usize) -> Value {
+    let mut value = json!(value);
+    shorten(&mut value, room);
+    value
+}
+
 /// The record, with its long texts cut to `room` and its long lists to their last entries.
 fn record(task: &Task, room: usize) -> Value {
     let mut fields = serde_json::to_value(task).unwrap_or_default();
@@ -61,7 +67,7 @@ fn record(task: &Task, room: usize) -> Value {
         for (name, value) in fields {
             match name.as_str() {
                 "cwd" | "add_dirs" | "result_file" => {}
-                "error" => shorten(value, room * 5),
+                "error" | "pending_permission" => shorten(value, room * 5),
                 _ => shorten(value, room),
             }
         }
@@ -86,7 +92,13 @@ pub fn next_step(task: &Task, since_line: u64) -> String {
         Status::Running if task.turn.stalled_since.is_some() => {
             format!("It has been silent for a while. To wait on, {watch}; or stop it with agent_cancel_task.")
         }
-        Status::Running | Status::Waiting => format!("It is NOT finished. To wait for it, {watch}."),
+        Status::Waiting => format!(
+            "It is BLOCKED until this is answered. Ask the user, unless they have already said; call agent_answer_permission with task_id={} and request_id={}; then {watch}.",
+            task.task_id,
+            task.situation()
+        ),
+        Status::Running => format!("It is NOT finished. To wait for it, {watch}."),
+        Status::Done if task.plan_only => "Nothing was changed. To carry the plan out, call agent_run_followup with this task_id.".into(),
         Status::Done if !task.turn.denials.is_empty() => {
             "The denied actions were not done. Tell the user; if they agree, call agent_run_followup with allowed_tools.".into()
         }
@@ -99,18 +111,21 @@ pub fn next_step(task: &Task, since_line: u64) -> String {
     }
 }
 
-/// A task with its result from `from_char` on or, while it runs, with `news`.
+/// A task with its result or its open request from `from_char` on, and with `news`.
 pub fn task(task: &Task, from_char: usize, news: &str, since_line: u64) -> Result<Answer> {
     let mut fields = record(task, 300);
     let mut next = next_step(task, since_line);
-    let whole = records::whole_result(task)?;
+    let (name, whole) = match &task.turn.pending_permission {
+        Some(request) => ("request", Some(format!("The agent {}", request.describe()))),
+        None => ("result", records::whole_result(task)?),
+    };
     let (result, more) = piece(whole.as_deref().unwrap_or_default(), from_char);
     if whole.is_some() {
-        fields["result"] = result.into();
+        fields[name] = result.into();
     }
     if let Some(from_char) = more {
         fields["next_from_char"] = from_char.into();
-        next = format!("The result goes on: call agent_task_status with from_char={from_char}. {next}");
+        next = format!("The {name} goes on: call agent_task_status with from_char={from_char}. {next}");
     }
     if !news.is_empty() {
         fields["text"] = news.into();
@@ -127,7 +142,7 @@ pub fn task(task: &Task, from_char: usize, news: &str, since_line: u64) -> Resul
         .join("\n");
     let text = paragraphs(&[&headline(task), &error, result, news, &remarks, &next]);
     fields["next"] = next.into();
-    Ok(Answer { text, fields })
+    Ok(Answer::Complete { text, fields })
 }
 
 pub fn paragraphs(parts: &[&str]) -> String {
@@ -158,5 +173,5 @@ pub fn listing(listing: &Listing, offset: usize, most: usize) -> Answer {
     if !warning.is_empty() {
         fields["warning"] = warning.into();
     }
-    Answer { text, fields }
+    Answer::Complete { text, fields }
 }

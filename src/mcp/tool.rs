@@ -1,11 +1,14 @@
 //! What makes a function a tool: a flat schema, annotations, and errors that a model can read.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicU32};
 
 use futures_util::future::BoxFuture;
 use rmcp::{
     RoleServer,
-    model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations},
+    model::{
+        CallToolResponse, CallToolResult, ContentBlock, InputRequiredResult, JsonObject, Tool,
+        ToolAnnotations,
+    },
     service::RequestContext,
 };
 use schemars::{JsonSchema, generate::SchemaSettings};
@@ -13,6 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::asking::Memory;
 use crate::{
     client::Client,
     domain::{
@@ -27,12 +31,33 @@ pub struct Invocation {
     pub context: RequestContext<RoleServer>,
     /// Set when the client cancels this call, and not when it disconnects.
     pub cancelled: CancellationToken,
+    pub memory: Arc<Mutex<Memory>>,
+    /// The notifications sent so far. Their count must rise over the whole call.
+    pub progress: AtomicU32,
 }
 
-/// Clients show the model one of these two, so each must stand alone.
-pub struct Answer {
-    pub text: String,
-    pub fields: Value,
+impl Invocation {
+    pub fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub enum Answer {
+    /// Clients show the model one of these two, so each must stand alone.
+    Complete { text: String, fields: Value },
+    /// A form for the person, after which the client repeats the call.
+    InputRequired(InputRequiredResult),
+}
+
+impl Answer {
+    /// Says one more thing, in both views.
+    pub fn adding(mut self, paragraph: &str, name: &str, value: Value) -> Self {
+        if let Self::Complete { text, fields } = &mut self {
+            text.extend(["\n\n", paragraph]);
+            fields[name] = value;
+        }
+        self
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -84,21 +109,25 @@ impl ToolSpec {
         Self { tool: Tool::new(name, description, flat_schema::<P>()).with_annotations(annotations), handler }
     }
 
-    pub async fn call(&self, invocation: Invocation, arguments: JsonObject) -> CallToolResult {
-        let (mut result, fields) = match (self.handler)(invocation, arguments).await {
-            Ok(Answer { text, fields }) => (CallToolResult::success(vec![ContentBlock::text(text)]), fields),
-            Err(Error { message, hint, .. }) => {
-                let message = text::clip(&message, 4000);
-                let text = format!("error: {message}; {hint}");
-                (
-                    CallToolResult::error(vec![ContentBlock::text(text)]),
-                    json!({"error": message, "next": hint}),
-                )
-            }
-        };
-        result.structured_content = Some(fields);
-        result
+    pub async fn call(&self, invocation: Invocation, arguments: JsonObject) -> Result<Answer> {
+        (self.handler)(invocation, arguments).await
     }
+}
+
+pub fn response(answer: Result<Answer>) -> CallToolResponse {
+    let (mut result, fields) = match answer {
+        Ok(Answer::InputRequired(form)) => return form.into(),
+        Ok(Answer::Complete { text, fields }) => {
+            (CallToolResult::success(vec![ContentBlock::text(text)]), fields)
+        }
+        Err(Error { message, hint, .. }) => {
+            let message = text::clip(&message, 4000);
+            let text = format!("error: {message}; {hint}");
+            (CallToolResult::error(vec![ContentBlock::text(text)]), json!({"error": message, "next": hint}))
+        }
+    };
+    result.structured_content = Some(fields);
+    result.into()
 }
 
 /// Plain types only: some clients reject references, unions and formats.

@@ -1,6 +1,7 @@
 //! Each actor's messages behind a handle of plain verbs, and the protocol that clients speak.
 
 pub mod audit;
+pub mod budget;
 pub mod persistence;
 pub mod protocol;
 pub mod registry;
@@ -22,5 +23,6 @@ pub struct Services {
     pub root: root::Root,
     pub persistence: persistence::Persistence,
     pub audit: audit::Audit,
+    pub budget: budget::Budget,
     pub registry: registry::Registry,
 }

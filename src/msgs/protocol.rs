@@ -14,14 +14,16 @@ use crate::{
     domain::{
         environment::Environment,
         error::Result,
+        permission::{self, Grant, Verdict},
         select::{Filter, Listing, Selector},
-        task::Task,
+        settings::Dollars,
+        task::{Access, Task},
         transcript::{Page, Window},
     },
 };
 
 /// Both sides must have the same. Raise the number with any change to this file.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+1");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+2");
 
 /// This and [`Welcome`] keep their shape in every version, so that versions can tell each other apart.
 #[derive(Serialize, Deserialize)]
@@ -101,7 +103,10 @@ macro_rules! calls {
 }
 
 calls! {
-    Prompt => Arc<Task>,
+    Prompt => Prompted,
+    Answer => Answered,
+    AddGrant => Grant,
+    RevokeGrants => Vec<Grant>,
     Watch => Watched,
     List => Listing,
     Cancel => Arc<Task>,
@@ -110,7 +115,7 @@ calls! {
     Crash => (),
 }
 
-/// Starts a turn.
+/// Starts a turn, or sends a message to the one under way.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Prompt {
     pub text: String,
@@ -123,6 +128,87 @@ pub struct Prompt {
     pub effort: Option<String>,
     pub allowed_tools: Vec<String>,
     pub extra_args: Vec<String>,
+    pub access: Option<Access>,
+    pub plan_only: bool,
+    /// Command prefixes that are granted for this turn.
+    pub allow: Vec<String>,
+    pub presence: Presence,
+    pub budget: Option<Dollars>,
+    pub max_cost_usd: Option<Dollars>,
+    pub max_tokens: Option<u64>,
+    pub waits_for_limit: bool,
+}
+
+/// Who stays with a turn.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Presence {
+    /// A script waits, and cannot answer requests.
+    #[default]
+    Script,
+    /// A person or a model waits, and can.
+    Attended,
+    /// Nobody waits, so the desktop is told when the turn ends or needs an answer.
+    Background,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Prompted {
+    pub task: Arc<Task>,
+    pub delivery: Delivery,
+    /// The first line of the transcript after the message.
+    pub next_line: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Delivery {
+    /// The message began a turn.
+    Started,
+    Steered,
+    Queued,
+}
+
+impl Delivery {
+    pub fn describe(self) -> Option<&'static str> {
+        match self {
+            Self::Started => None,
+            Self::Steered => Some("steered: the message has joined the turn under way"),
+            Self::Queued => Some("queued: the agent gets the message when it has finished its present work"),
+        }
+    }
+}
+
+/// Answers a task's open request.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Answer {
+    pub task: Selector,
+    /// Only if this is still the open one.
+    pub request: Option<String>,
+    pub verdict: Verdict,
+    /// Grant the command's prefix too.
+    pub always: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Answered {
+    pub task: Arc<Task>,
+    pub request: permission::Request,
+    pub grant: Option<Grant>,
+}
+
+/// Grants a command prefix in a directory's repository.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct AddGrant {
+    pub command: String,
+    pub directory: PathBuf,
+}
+
+/// What is left out matches every grant.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RevokeGrants {
+    pub tool: String,
+    pub command: Option<String>,
+    pub directory: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -141,8 +227,8 @@ pub struct Watch {
     pub window: Option<Window>,
     /// Return on new output in the window, and not only when the turn ends.
     pub wakes_on_output: bool,
-    /// Return as soon as `Task::state` is anything else.
-    pub seen_state: Option<String>,
+    /// Return as soon as `Task::situation` is anything else. Without it, an open request ends the wait.
+    pub seen: Option<String>,
     pub limit: Option<Duration>,
 }
 
@@ -152,7 +238,7 @@ impl Watch {
     }
 
     pub fn until_end(task: Selector, window: Option<Window>) -> Self {
-        Self { task, window, wakes_on_output: false, seen_state: None, limit: None }
+        Self { task, window, wakes_on_output: false, seen: None, limit: None }
     }
 
     pub fn until_output(task: Selector, window: Window) -> Self {

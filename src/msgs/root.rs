@@ -2,7 +2,10 @@ use ractor::{ActorRef, RpcReplyPort};
 use serde::{Deserialize, Serialize};
 use tokio::net::UnixStream;
 
-use super::{Services, audit::AuditMsg, persistence::PersistenceMsg, registry::RegistryMsg, service::gone};
+use super::{
+    Services, audit::AuditMsg, budget::BudgetMsg, persistence::PersistenceMsg, registry::RegistryMsg,
+    service::gone,
+};
 use crate::domain::error::Result;
 
 pub enum RootMsg {
@@ -22,17 +25,19 @@ pub enum RootMsg {
 pub enum Role {
     Persistence,
     Audit,
+    Budget,
     Registry,
 }
 
 impl Role {
-    pub const ALL: [Self; 3] = [Self::Persistence, Self::Audit, Self::Registry];
+    pub const ALL: [Self; 4] = [Self::Persistence, Self::Audit, Self::Budget, Self::Registry];
 
     /// Makes the actor panic, to prove that it comes back.
     pub async fn crash(self, services: &Services) -> Result<()> {
         match self {
             Self::Persistence => services.persistence.send(PersistenceMsg::Crash).await,
             Self::Audit => services.audit.send(AuditMsg::Crash).await,
+            Self::Budget => services.budget.send(BudgetMsg::Crash).await,
             Self::Registry => services.registry.send(RegistryMsg::Crash).await,
         }
     }

@@ -1,10 +1,17 @@
 use std::{path::Path, sync::Arc};
 
-use ractor::ActorRef;
+use ractor::{ActorRef, RpcReplyPort};
 
+use super::protocol::Delivery;
 use crate::{
-    adapters::{agents::Protocol, process::Launch},
-    domain::settings::Settings,
+    adapters::agents::launcher::Launcher,
+    domain::{
+        error::Result,
+        permission::{Policy, Verdict},
+        queue::Claim,
+        settings::Settings,
+        turn::{self, Terms, Then},
+    },
 };
 
 pub enum TaskMsg {
@@ -15,15 +22,24 @@ pub enum TaskMsg {
     Report,
     /// A limit on time may have been reached.
     Wake,
+    /// The budget's word on what all tasks have spent today.
+    Spent(Result<f64>, Then),
+    Answer(String, Verdict, RpcReplyPort<Result<()>>),
+    /// Answered with the way it went, and the transcript's length after it.
+    Message(String, RpcReplyPort<(Delivery, u64)>),
 }
 
 /// All that one turn needs. It holds the client's environment, so it is never stored.
 pub struct TurnOrder {
-    pub prompt: String,
-    pub launch: Launch,
-    pub protocol: Box<dyn Protocol>,
+    /// As the user wrote it.
+    pub message: String,
+    pub launcher: Launcher,
+    pub policy: Policy,
+    pub terms: Terms,
+    pub claim: Claim,
     pub settings: Settings,
     pub audit_log: Option<Arc<Path>>,
+    pub notifies: bool,
     pub warnings: Vec<String>,
 }
 
@@ -38,5 +54,15 @@ impl TaskHandle {
     /// The stop signal overtakes the mailbox.
     pub fn cancel(&self) {
         self.0.stop(None);
+    }
+
+    pub async fn answer(&self, request: &str, verdict: Verdict) -> Result<()> {
+        let answered = self.0.call(|reply| TaskMsg::Answer(request.into(), verdict, reply), None).await;
+        answered.map_err(|_| turn::gone(request))?.success_or_else(|| turn::gone(request))?
+    }
+
+    /// `None` if the turn was ending, and did not take the message.
+    pub async fn message(&self, text: &str) -> Option<(Delivery, u64)> {
+        self.0.call(|reply| TaskMsg::Message(text.into(), reply), None).await.ok()?.success_or(()).ok()
     }
 }

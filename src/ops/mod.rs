@@ -1,5 +1,6 @@
 //! What a client can ask for: the guards, then calls on the actors' handles.
 
+mod permissions;
 mod prompt;
 mod watch;
 
@@ -34,6 +35,9 @@ impl Context {
     pub async fn run(&self, request: Request) -> Result<Box<RawValue>> {
         match request {
             Request::Prompt(call) => self.reply(call, prompt::prompt).await,
+            Request::Answer(call) => self.reply(call, permissions::answer).await,
+            Request::AddGrant(call) => self.reply(call, permissions::add_grant).await,
+            Request::RevokeGrants(call) => self.reply(call, permissions::revoke_grants).await,
             Request::Watch(call) => self.reply(call, watch::watch).await,
             Request::Cancel(call) => self.reply(call, watch::cancel).await,
             Request::List(call) => self.reply(call, list).await,

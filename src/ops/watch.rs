@@ -34,7 +34,10 @@ pub async fn watch(context: &Context, mut call: Watch) -> Result<Watched> {
             let task = live.record.borrow_and_update().clone();
             let is_due = is_late
                 || !task.is_live()
-                || call.seen_state.as_ref().is_some_and(|seen| seen != task.state());
+                || call
+                    .seen
+                    .as_ref()
+                    .map_or(task.turn.pending_permission.is_some(), |seen| seen != task.situation());
             let mut unread = None;
             if is_due || call.wakes_on_output {
                 let page: Page =

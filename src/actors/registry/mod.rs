@@ -17,7 +17,7 @@ use crate::{
     adapters::store::{records::Records, transcript::Transcript},
     domain::{
         error::{Error, ErrorKind, Result},
-        queue::Queue,
+        queue::{Queue, Ticket},
         select::{self, Filter, Listing},
         task::{Status, Task, TaskId},
         transcript::{Kind, Lines},
@@ -195,12 +195,12 @@ impl Registry {
         let id = task.task_id;
         let mut transcript = Transcript::open(&self.services.state, id)?;
         order.settings.check_transcript(transcript.end().offset)?;
-        task.begin_turn(&order.prompt, transcript.end().line, now);
+        task.begin_turn(&order.message, transcript.end().line, now);
         task.turn.warnings.clone_from(&order.warnings);
         let mut prompt = Lines::default();
-        prompt.note(Kind::Prompt, &order.prompt);
+        prompt.note(Kind::Prompt, &order.message);
         transcript.append(prompt)?;
-        if self.queue.join(id, order.settings.concurrency()) {
+        if self.queue.join(id, Ticket { limit: order.settings.concurrency(), claim: order.claim }) {
             task.turn.status = Status::Running;
         }
 

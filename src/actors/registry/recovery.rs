@@ -29,6 +29,7 @@ pub async fn recover(services: &Services) -> Result<Records> {
         let (state, tasks) = (services.state.clone(), orphaned.clone());
         let _ = tokio::task::spawn_blocking(move || end_leftovers(&state, &tasks)).await;
     }
+    let _ = std::fs::remove_dir_all(services.state.scratch());
     for task in orphaned {
         tracing::warn!("{} was interrupted", task.task_id);
         let task = Arc::new(records::as_interrupted(&services.state, &task));

@@ -1,46 +1,52 @@
 //! Which agents there are, and where their programs are.
 
-use std::{
-    fmt,
-    path::{Path, PathBuf},
-};
+use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Brief, Invocation, claude, mock, template};
 use crate::{
-    adapters::directories::Origin,
+    adapters::{directories::Origin, platform},
     domain::{
+        environment::Environment,
         error::{Error, Result},
-        settings::{AgentSettings, PermissionMode, Settings},
+        settings::{AgentProtocol, AgentSettings, Settings},
         task::Access,
         text,
     },
 };
 
+const MOCK: &str = "mock";
+
 struct BuiltIn {
     name: &'static str,
     alias: Option<&'static str>,
+    /// The names that its program goes by.
+    programs: &'static [&'static str],
     install: &'static str,
-    dialect: Dialect,
+    invoke: fn(Brief, &Environment) -> Result<Invocation>,
 }
 
-const BUILT_IN: [BuiltIn; 2] = [
+const BUILT_IN: &[BuiltIn] = &[
     BuiltIn {
         name: "claude",
         alias: Some("c"),
+        programs: &["claude"],
         install: "npm install -g @anthropic-ai/claude-code",
-        dialect: Dialect::Claude,
+        invoke: |brief, _| Ok(claude::invoke(brief)),
     },
-    BuiltIn { name: "mock", alias: None, install: "cargo install supervise", dialect: Dialect::Mock },
+    BuiltIn {
+        name: MOCK,
+        alias: None,
+        programs: &[],
+        install: "cargo install supervise",
+        invoke: |brief, _| {
+            let mut invocation = claude::invoke(brief);
+            invocation.arguments.insert(0, mock::ARGUMENT.into());
+            Ok(invocation)
+        },
+    },
 ];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Dialect {
-    Claude,
-    Mock,
-    Text,
-}
 
 pub struct Agent {
     pub name: String,
@@ -102,13 +108,15 @@ pub fn describe(settings: &Settings, origin: Origin) -> Vec<Description> {
         Description {
             available: program.is_ok(),
             detail: match program {
-                Ok(_) if agent.dialect() == Dialect::Mock => "built in, for trying things out".into(),
+                Ok(_) if agent.is_mock() => "built in, for trying things out".into(),
                 Ok(path) => path.display().to_string(),
                 Err(error) => error.to_string(),
             },
             is_default: default.as_ref() == Some(&agent.name),
-            supports_plan_only: agent.dialect() != Dialect::Text,
-            unrestricted: agent.dialect() == Dialect::Text,
+            supports_plan_only: agent
+                .invoke(Brief { access: Access::Read, ..Brief::default() }, origin.environment)
+                .is_ok(),
+            unrestricted: agent.is_plain_text(),
             name: agent.name,
         }
     };
@@ -137,13 +145,26 @@ fn built_in(name: &str) -> Option<&'static BuiltIn> {
 }
 
 impl Agent {
-    fn dialect(&self) -> Dialect {
-        self.built_in.map_or(Dialect::Text, |agent| agent.dialect)
+    fn is_mock(&self) -> bool {
+        self.built_in.is_some_and(|agent| agent.name == MOCK)
+    }
+
+    fn is_plain_text(&self) -> bool {
+        self.built_in.is_none() && self.settings.protocol != Some(AgentProtocol::Acp)
+    }
+
+    /// Whether its program is known to take `--version`.
+    pub fn has_version(&self) -> bool {
+        self.built_in.is_some() && !self.is_mock()
+    }
+
+    /// Claude Code takes `allowed_tools` itself, and what it still asks after them is for a person.
+    pub fn applies_allowed_tools(&self) -> bool {
+        self.built_in.is_some_and(|agent| agent.name == "claude")
     }
 
     pub fn keeps_sessions(&self) -> bool {
-        self.dialect() != Dialect::Text
-            || self.template().iter().any(|argument| argument.contains("{{session}}"))
+        !self.is_plain_text() || self.template().iter().any(|argument| argument.contains("{{session}}"))
     }
 
     fn template(&self) -> &[String] {
@@ -151,57 +172,31 @@ impl Agent {
     }
 
     pub fn locate(&self, origin: Origin) -> Result<PathBuf> {
-        if self.dialect() == Dialect::Mock {
-            return Ok(crate::adapters::platform::own_program());
+        if self.is_mock() {
+            return Ok(platform::own_program());
         }
         let configured = self.settings.command.iter().flatten().next().or(self.settings.bin.as_ref());
-        let program = configured.unwrap_or(&self.name);
-        // A relative entry would let a repository supply the program.
-        let directories = std::env::split_paths(origin.environment.get("PATH").unwrap_or_default());
-        let path = std::env::join_paths(directories.filter(|directory| directory.is_absolute())).ok();
-        let wanted = if program.contains('/') { origin.absolute(Path::new(program)) } else { program.into() };
-        which::which_in(wanted, path, origin.cwd).map_err(|_| {
+        let usual = self.built_in.map(|agent| agent.programs).unwrap_or_default();
+        let programs = configured.map_or_else(|| usual.to_vec(), |program| vec![program.as_str()]);
+        programs.iter().find_map(|program| origin.program(program)).ok_or_else(|| {
             let hint = match self.built_in {
                 Some(agent) => {
                     format!("install it with `{}`, or set agents.{}.bin", agent.install, agent.name)
                 }
                 None => format!("install it, or correct agents.{}.command", self.name),
             };
-            Error::refused(format!("{} is not installed: no program `{program}` was found", self.name), hint)
+            Error::refused(
+                format!("{} is not installed: no program `{}` was found", self.name, programs.join("` or `")),
+                hint,
+            )
         })
     }
 
     /// Whatever the brief asks is honoured or refused, never dropped.
-    pub fn invoke(&self, brief: Brief) -> Result<Invocation> {
-        match self.dialect() {
-            Dialect::Claude => Ok(claude::invoke(brief)),
-            Dialect::Mock => {
-                let mut invocation = claude::invoke(brief);
-                invocation.arguments.insert(0, mock::ARGUMENT.into());
-                Ok(invocation)
-            }
-            Dialect::Text => {
-                let beyond_it = [
-                    (brief.access == Access::Read, "read access"),
-                    (
-                        !matches!(
-                            brief.permission_mode,
-                            PermissionMode::AcceptEdits | PermissionMode::BypassPermissions
-                        ),
-                        "a permission mode",
-                    ),
-                    (!brief.disallowed_tools.is_empty(), "a list of denied tools"),
-                    (!brief.add_dirs.is_empty(), "extra directories"),
-                    (brief.budget.is_some(), "a budget"),
-                ];
-                match beyond_it.into_iter().find(|(is_asked, _)| *is_asked) {
-                    Some((_, rule)) => Err(Error::refused(
-                        format!("{} is a plain-text agent, and cannot be held to {rule}", self.name),
-                        "use another agent, or do without that",
-                    )),
-                    None => template::invoke(&self.name, self.template(), brief),
-                }
-            }
+    pub fn invoke(&self, brief: Brief, environment: &Environment) -> Result<Invocation> {
+        match self.built_in {
+            Some(agent) => (agent.invoke)(brief, environment),
+            None => template::invoke(self.template(), brief),
         }
     }
 }

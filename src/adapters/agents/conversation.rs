@@ -4,7 +4,8 @@ use std::{borrow::Cow, mem};
 
 use super::{Output, Protocol, json};
 use crate::domain::{
-    event::{Decision, Event, Exit},
+    event::{Event, Exit},
+    permission::Decision,
     text,
     transcript::{Kind, Lines},
 };
@@ -45,6 +46,14 @@ impl Conversation {
 
     pub fn answer(&mut self, key: &str, decision: &Decision) {
         self.protocol.answer(key, decision, &mut self.out);
+    }
+
+    pub fn steer(&mut self, message: &str) -> bool {
+        self.protocol.steer(message, &mut self.out)
+    }
+
+    pub fn proceed(&mut self) {
+        self.protocol.proceed(&mut self.out);
     }
 
     pub fn interrupt(&mut self) -> bool {

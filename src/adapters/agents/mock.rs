@@ -2,6 +2,7 @@
 //! as a script: steps on their own lines or between semicolons, as listed in `docs/tasks.md`.
 
 use std::{
+    collections::VecDeque,
     fs,
     io::{self, BufRead, Write},
     path::{Component, Path},
@@ -32,6 +33,7 @@ pub fn main() -> ExitCode {
         can_write: option("--tools").is_none(),
         must_ask: option("--permission-mode").is_none_or(|mode| mode != "bypassPermissions"),
         calls: 0,
+        steers: VecDeque::new(),
     };
     while let Ok(message) = mock.inbox.recv() {
         if let Some(prompt) = message["message"]["content"].as_str() {
@@ -48,6 +50,8 @@ struct Mock {
     can_write: bool,
     must_ask: bool,
     calls: u32,
+    /// Messages that came during the turn. Their steps follow the prompt's.
+    steers: VecDeque<String>,
 }
 
 /// A step gives what it did, or why the turn fails.
@@ -57,8 +61,7 @@ impl Mock {
     fn turn(&mut self, prompt: &str) {
         self.emit(json!({"type": "system", "subtype": "init", "model": "mock"}));
         self.say(if self.is_resumed { "Picking up where we left off." } else { "Reading the request." });
-        let steps = prompt.split(['\n', ';']).map(str::trim).filter_map(|step| self.step(step).transpose());
-        let done = steps.collect::<Step<Vec<_>>>().map(|done| match done[..] {
+        let done = self.perform(prompt).map(|done| match done[..] {
             [] => format!("The mock agent received: {prompt}"),
             _ => done.join(" "),
         });
@@ -67,6 +70,16 @@ impl Mock {
         let result = done.unwrap_or_else(|reason| reason);
         self.emit(json!({"type": "result", "is_error": is_error, "result": result, "total_cost_usd": 0,
             "usage": {"input_tokens": 0, "output_tokens": 0}}));
+    }
+
+    fn perform(&mut self, script: &str) -> Step<Vec<String>> {
+        self.emit(json!({"type": "user", "isReplay": true, "message": {"role": "user", "content": ""}}));
+        let steps = script.split(['\n', ';']).map(str::trim).filter_map(|step| self.step(step).transpose());
+        let mut done = steps.collect::<Step<Vec<_>>>()?;
+        if let Some(steer) = self.steers.pop_front() {
+            done.extend(self.perform(&steer)?);
+        }
+        Ok(done)
     }
 
     fn step(&mut self, step: &str) -> Step<Option<String>> {
@@ -149,7 +162,9 @@ impl Mock {
                 Ok(message) if message["type"] == "control_response" => {
                     return Ok(message["response"]["response"].clone());
                 }
-                Ok(message) if message["request"]["subtype"] != "interrupt" => {}
+                Ok(message) if message["request"]["subtype"] != "interrupt" => {
+                    self.steers.extend(message["message"]["content"].as_str().map(Into::into));
+                }
                 Err(RecvTimeoutError::Timeout) => return Ok(Value::Null),
                 _ => return Err("interrupted".into()),
             }

@@ -1,9 +1,10 @@
 //! Agents. Each speaks through a [`Protocol`]: a state machine with no I/O of its own.
 
 pub mod catalog;
-pub mod claude;
+mod claude;
 pub mod conversation;
 mod json;
+pub mod launcher;
 pub mod mock;
 mod template;
 
@@ -12,8 +13,10 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::domain::{
-    error::Error,
-    event::{Decision, Event, Exit},
+    budget::Metering,
+    error::{Error, Result},
+    event::{Event, Exit},
+    permission::{Decision, rule::Rule},
     settings::{Dollars, PermissionMode},
     task::Access,
     text,
@@ -21,9 +24,10 @@ use crate::domain::{
     usage::Usage,
 };
 
-/// One turn, as it is asked of any agent.
-#[derive(Debug, Clone)]
+/// One launch, as it is asked of any agent. An adapter honours each part or refuses the whole.
+#[derive(Debug, Clone, Default)]
 pub struct Brief {
+    pub agent: String,
     pub prompt: String,
     pub cwd: PathBuf,
     pub add_dirs: Vec<PathBuf>,
@@ -34,17 +38,56 @@ pub struct Brief {
     pub session_totals: Usage,
     pub access: Access,
     pub permission_mode: PermissionMode,
+    /// Whatever the agent asks is also held against these two, by the turn's policy.
     pub allowed_tools: Vec<String>,
     pub disallowed_tools: Vec<String>,
     pub system_prompt: Option<String>,
     pub extra_args: Vec<String>,
+    /// What is left to spend, for an agent that can stop itself.
     pub budget: Option<Dollars>,
+    /// A cap is set, so usage is wanted after each model call.
+    pub is_capped: bool,
+    /// A private directory, made if [`Invocation::scratch`] asks for it, and removed with the turn.
+    pub scratch: PathBuf,
 }
 
-/// How to start an agent for one turn.
+impl Brief {
+    /// The refusal of the first of these rules that is asked for.
+    fn refuse<const N: usize>(&self, rules: [(bool, &str); N]) -> Result<()> {
+        rules.into_iter().find(|(is_asked, _)| *is_asked).map_or(Ok(()), |(_, rule)| {
+            Err(Error::refused(
+                format!("{} cannot be held to {rule}", self.agent),
+                "use another agent, or do without that",
+            ))
+        })
+    }
+
+    /// For an agent whose `allowed_tools` are applied by the policy alone.
+    #[expect(dead_code, reason = "no such agent is built in yet")]
+    fn refuse_claude_rules(&self) -> Result<()> {
+        let rule = self.allowed_tools.iter().find(|rule| matches!(Rule::parse(rule), Rule::Other(_)));
+        self.refuse([
+            (rule.is_some(), &format!("the rule {}", rule.map_or("", String::as_str))),
+            (self.permission_mode == PermissionMode::Auto, "the permission mode auto"),
+        ])
+    }
+
+    /// For an agent with no system prompt to add to: the text goes before a session's first message.
+    fn prompt_with_instructions(&self) -> String {
+        match &self.system_prompt {
+            Some(instructions) if self.session.is_none() => format!("{instructions}\n\n{}", self.prompt),
+            _ => self.prompt.clone(),
+        }
+    }
+}
+
+/// How to start an agent.
 pub struct Invocation {
     pub arguments: Vec<String>,
     pub variables: Vec<(&'static str, String)>,
+    /// Files to put in [`Brief::scratch`], by name.
+    pub scratch: Option<Vec<(&'static str, String)>>,
+    pub metering: Metering,
     pub protocol: Box<dyn Protocol>,
 }
 
@@ -54,9 +97,18 @@ pub trait Protocol: Send {
     /// Takes one line of stdout. `false` means that it is plain text, to be shown as it is.
     fn line(&mut self, line: &str, out: &mut Output) -> bool;
 
+    /// Answers an [`Event::Asked`].
     fn answer(&mut self, _key: &str, _decision: &Decision, _out: &mut Output) {}
 
-    /// Asks the agent to stop. `false` means that it cannot be asked.
+    /// Joins a message to the work under way. `false` means that it must wait for another launch.
+    fn steer(&mut self, _message: &str, _out: &mut Output) -> bool {
+        false
+    }
+
+    /// Lets the agent past an [`Event::Checkpoint`].
+    fn proceed(&mut self, _out: &mut Output) {}
+
+    /// Asks the agent to stop, which should end in [`Event::Finished`]. `false` means that it cannot be asked.
     fn interrupt(&mut self, _out: &mut Output) -> bool {
         false
     }
@@ -111,4 +163,10 @@ fn session_lost(agents_words: &str) -> Error {
         format!("the agent no longer has this conversation ({agents_words})"),
         "send the message again to start afresh, without the earlier context",
     )
+}
+
+fn unified_diff(path: &str, old: &str, new: &str) -> String {
+    let diff =
+        similar::TextDiff::configure().timeout(std::time::Duration::from_millis(200)).diff_lines(old, new);
+    diff.unified_diff().header(path, path).to_string()
 }

@@ -6,8 +6,11 @@ use serde_json::{Map, Value};
 
 use super::{Brief, Invocation, Output, Protocol};
 use crate::domain::{
+    budget::Metering,
     error::{Error, Result},
     event::{Event, Exit, Outcome},
+    settings::PermissionMode,
+    task::Access,
     text,
     transcript::Kind,
     usage::Usage,
@@ -21,10 +24,19 @@ const TAIL_BYTES: usize = 8000;
 
 const SESSION_KEYS: [&str; 6] = ["session_id", "sessionId", "chatId", "chat_id", "thread_id", "threadId"];
 
-pub fn invoke(agent: &str, template: &[String], brief: Brief) -> Result<Invocation> {
-    let cwd = brief.cwd.to_string_lossy();
+pub fn invoke(template: &[String], brief: Brief) -> Result<Invocation> {
+    brief.refuse([
+        (brief.access == Access::Read, "read access"),
+        (
+            !matches!(brief.permission_mode, PermissionMode::AcceptEdits | PermissionMode::BypassPermissions),
+            "a permission mode",
+        ),
+        (!brief.disallowed_tools.is_empty(), "a list of denied tools"),
+        (!brief.add_dirs.is_empty(), "extra directories"),
+    ])?;
+    let (agent, prompt, cwd) = (&brief.agent, brief.prompt_with_instructions(), brief.cwd.to_string_lossy());
     let values = [
-        ("{{prompt}}", brief.prompt.as_str()),
+        ("{{prompt}}", prompt.as_str()),
         ("{{cwd}}", &cwd),
         ("{{model}}", brief.model.as_deref().unwrap_or_default()),
         ("{{effort}}", brief.effort.as_deref().unwrap_or_default()),
@@ -61,10 +73,16 @@ pub fn invoke(agent: &str, template: &[String], brief: Brief) -> Result<Invocati
     arguments.extend(brief.extra_args);
     let protocol = Tolerant {
         agent: agent.into(),
-        stdin: if uses("{{prompt}}") { String::new() } else { brief.prompt },
+        stdin: if uses("{{prompt}}") { String::new() } else { prompt },
         ..Tolerant::default()
     };
-    Ok(Invocation { arguments, variables: Vec::new(), protocol: Box::new(protocol) })
+    Ok(Invocation {
+        arguments,
+        variables: Vec::new(),
+        scratch: None,
+        metering: Metering::default(),
+        protocol: Box::new(protocol),
+    })
 }
 
 /// `None` if a placeholder is empty. Values are never searched for placeholders themselves.
@@ -130,7 +148,7 @@ impl Protocol for Tolerant {
             (Exit::Code(0), None) => None,
             (_, None) => return answer,
         };
-        out.emit(Event::Finished(Outcome { answer, failure }));
+        out.emit(Event::Finished(Outcome { answer, failure, ..Outcome::default() }));
         None
     }
 }
@@ -147,7 +165,8 @@ impl Tolerant {
                 let failed =
                     message.get("is_error") == Some(&Value::Bool(true)) || string("status") == Some("error");
                 let reason = string("error").or(answer.as_deref()).unwrap_or("it gave no reason");
-                let outcome = Outcome { failure: failed.then(|| self.failure(reason)), answer };
+                let outcome =
+                    Outcome { failure: failed.then(|| self.failure(reason)), answer, ..Outcome::default() };
                 let cost_usd =
                     ["total_cost_usd", "cost_usd"].into_iter().find_map(|key| message.get(key)?.as_f64());
                 out.emit(Event::Usage { turn: Usage { cost_usd, ..Usage::default() }, totals: None });

@@ -1,5 +1,6 @@
 //! Starting programs so that nothing they start can outlive them.
 
+pub mod capture;
 mod frames;
 pub mod keeper;
 pub mod link;

@@ -2,6 +2,8 @@
 
 pub mod feed;
 pub mod files;
+pub mod grants;
+pub mod ledger;
 pub mod records;
 pub mod transcript;
 
@@ -51,6 +53,19 @@ impl StateDir {
 
     pub fn logs(&self) -> PathBuf {
         self.0.join("logs")
+    }
+
+    pub fn grants(&self) -> PathBuf {
+        self.0.join("grants.json")
+    }
+
+    pub fn spending(&self) -> PathBuf {
+        self.0.join("spending")
+    }
+
+    /// Holds a directory for each running turn that needs one.
+    pub fn scratch(&self) -> PathBuf {
+        self.0.join("scratch")
     }
 
     pub fn tasks(&self) -> PathBuf {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use variables::VARIABLES;
 
-use super::error::Error;
+use super::{budget::Price, error::Error};
 
 const DEFAULT_CONCURRENCY: usize = 8;
 
@@ -45,12 +45,19 @@ pub struct Settings {
     pub allow_extra_args: bool,
     pub allow_full_access: Option<bool>,
     pub append_system_prompt: Option<String>,
+    pub ask_permission: bool,
+    /// For requests of tasks that were started over MCP. 0 is no limit.
+    pub permission_timeout_seconds: u64,
+    pub notify: bool,
     pub max_cost_usd: Option<Dollars>,
+    pub daily_budget_usd: Option<Dollars>,
     pub audit_log: Option<PathBuf>,
     pub max_prompt_bytes: NonZeroUsize,
     pub max_line_bytes: NonZeroUsize,
     pub max_transcript_bytes: NonZeroU64,
     pub agents: BTreeMap<String, AgentSettings>,
+    /// By the name of a model or of an agent.
+    pub prices: BTreeMap<String, Price>,
 }
 
 impl Default for Settings {
@@ -74,12 +81,17 @@ impl Default for Settings {
             allow_extra_args: false,
             allow_full_access: None,
             append_system_prompt: None,
+            ask_permission: true,
+            permission_timeout_seconds: 600,
+            notify: true,
             max_cost_usd: None,
+            daily_budget_usd: None,
             audit_log: None,
             max_prompt_bytes: const { NonZeroUsize::new(8 << 20).unwrap() },
             max_line_bytes: const { NonZeroUsize::new(64 << 20).unwrap() },
             max_transcript_bytes: const { NonZeroU64::new(1 << 30).unwrap() },
             agents: BTreeMap::new(),
+            prices: BTreeMap::new(),
         }
     }
 }
@@ -154,11 +166,13 @@ pub struct AgentSettings {
 #[serde(rename_all = "lowercase")]
 pub enum AgentProtocol {
     Text,
+    Acp,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum PermissionMode {
+    #[default]
     AcceptEdits,
     Auto,
     BypassPermissions,
@@ -176,6 +190,11 @@ pub struct Dollars(f64);
 impl Dollars {
     pub fn get(self) -> f64 {
         self.0
+    }
+
+    /// The tighter of two caps.
+    pub fn lower(one: Option<Self>, other: Option<Self>) -> Option<Self> {
+        one.into_iter().chain(other).map(Self::get).reduce(f64::min).map(Self)
     }
 }
 

@@ -8,6 +8,7 @@ use super::{AgentSettings, Dollars, PermissionMode, Settings};
 use crate::domain::{
     environment::Environment,
     error::{Error, Result},
+    permission::rule::Rule,
     text,
 };
 
@@ -46,12 +47,24 @@ pub const VARIABLES: &[(&str, Apply)] = &[
     }),
     ("APPEND_SYSTEM_PROMPT", |s, v| set(&mut s.append_system_prompt, Some(v.into()))),
     ("MAX_COST_USD", |s, v| lower(&mut s.max_cost_usd, v)),
+    ("DAILY_BUDGET_USD", |s, v| lower(&mut s.daily_budget_usd, v)),
+    ("ASK_PERMISSION", |s, v| set(&mut s.ask_permission, boolean(v)?)),
+    ("PERMISSION_TIMEOUT_SECONDS", |s, v| set(&mut s.permission_timeout_seconds, parse(v)?)),
+    ("NOTIFY", |s, v| set(&mut s.notify, boolean(v)?)),
     ("AUDIT_LOG", |s, v| set(&mut s.audit_log, Some(v.into()))),
     ("MAX_PROMPT_BYTES", |s, v| set(&mut s.max_prompt_bytes, parse(v)?)),
     ("MAX_LINE_BYTES", |s, v| set(&mut s.max_line_bytes, parse(v)?)),
     ("MAX_TRANSCRIPT_BYTES", |s, v| set(&mut s.max_transcript_bytes, parse(v)?)),
     ("CLAUDE_BIN", |s, v| set(&mut s.agent("claude").bin, Some(v.into()))),
     ("CLAUDE_EXTRA_ARGS", |s, v| set(&mut s.agent("claude").extra_args, list(v).collect())),
+    ("CODEX_BIN", |s, v| set(&mut s.agent("codex").bin, Some(v.into()))),
+    ("CODEX_EXTRA_ARGS", |s, v| set(&mut s.agent("codex").extra_args, list(v).collect())),
+    ("GEMINI_BIN", |s, v| set(&mut s.agent("gemini").bin, Some(v.into()))),
+    ("GEMINI_EXTRA_ARGS", |s, v| set(&mut s.agent("gemini").extra_args, list(v).collect())),
+    ("OPENCODE_BIN", |s, v| set(&mut s.agent("opencode").bin, Some(v.into()))),
+    ("OPENCODE_EXTRA_ARGS", |s, v| set(&mut s.agent("opencode").extra_args, list(v).collect())),
+    ("CURSOR_BIN", |s, v| set(&mut s.agent("cursor").bin, Some(v.into()))),
+    ("CURSOR_EXTRA_ARGS", |s, v| set(&mut s.agent("cursor").extra_args, list(v).collect())),
 ];
 
 /// These three make one agent together.
@@ -134,8 +147,7 @@ fn set<T>(field: &mut T, value: T) -> Result<(), String> {
 /// Keeps the lower of two caps. Zero is no cap.
 fn lower(cap: &mut Option<Dollars>, value: &str) -> Result<(), String> {
     if value.parse() != Ok(0.0) {
-        let asked: Dollars = parse(value)?;
-        *cap = Some(cap.filter(|&cap| cap < asked).unwrap_or(asked));
+        *cap = Dollars::lower(*cap, Some(parse(value)?));
     }
     Ok(())
 }
@@ -156,12 +168,6 @@ fn list(value: &str) -> impl Iterator<Item = String> {
     value.split([';', '\n']).map(str::trim).filter(|item| !item.is_empty()).map(Into::into)
 }
 
-/// Splits `Edit, Bash(echo a,b)` between rules, but not inside one.
 fn tools(value: &str) -> Vec<String> {
-    let mut depth = 0;
-    let separates = |c| {
-        depth += i32::from(c == '(') - i32::from(c == ')');
-        depth == 0 && matches!(c, ',' | ';' | '\n')
-    };
-    value.split(separates).map(str::trim).filter(|rule| !rule.is_empty()).map(Into::into).collect()
+    Rule::split(value).map(Into::into).collect()
 }

@@ -1,7 +1,9 @@
 //! The `agent_*` tools.
 
+mod permissions;
 mod read;
 mod run;
+pub mod wait;
 
 use super::tool::{Nature, ToolSpec};
 
@@ -9,7 +11,9 @@ pub const INSTRUCTIONS: &str = "\
 Delegate work to a coding agent that runs on this machine. Give it a prompt that stands alone, and the project's directory as cwd.
 - Short work: agent_run_task waits for the result. If it returns with running=true, the task goes on: call agent_watch with its next_since_line until running is false.
 - Long or parallel work: agent_start_task returns at once; then agent_watch. To supervise, watch with until=\"change\", read the new lines, and call agent_cancel_task if the agent drifts.
-- agent_run_followup continues the same conversation, also after a failure or a cancel.
+- agent_run_followup continues the same conversation, also after a failure or a cancel. Sent to a running task, it steers the agent.
+- Status \"waiting\" means that the agent is blocked on a request. Show it to the user, then call agent_answer_permission.
+- For anything risky, agent_plan_task first: it only reads, and a follow-up carries the plan out.
 Tasks outlive this connection. A result with denials is not a clean success: tell the user what was denied.";
 
 pub fn tools() -> Vec<ToolSpec> {
@@ -20,6 +24,12 @@ pub fn tools() -> Vec<ToolSpec> {
             Delegates,
             "Hand a task to a coding agent and wait for its result. If it takes longer than the watch window, this returns running=true and the task goes on: follow it with agent_watch.",
             run::run_task,
+        ),
+        ToolSpec::new(
+            "agent_plan_task",
+            Delegates,
+            "As agent_run_task, but the agent can only read, and answers with a plan. A follow-up carries the plan out.",
+            run::plan_task,
         ),
         ToolSpec::new(
             "agent_start_task",
@@ -36,13 +46,13 @@ pub fn tools() -> Vec<ToolSpec> {
         ToolSpec::new(
             "agent_send_followup",
             Delegates,
-            "Send the next message in a task's conversation, and return at once.",
+            "Send the next message in a task's conversation, and return at once. If the task is running, the message is steered into its turn or queued; delivery says which.",
             run::send_followup,
         ),
         ToolSpec::new(
             "agent_watch",
             Reads,
-            "Wait for a task to end, or to print something new. It returns within the watch window: while running is true, call it again with next_since_line.",
+            "Wait for a task to end, need an answer or print something new; or for any of several to end or need an answer. It returns within the watch window: while running is true, call it again with next_since_line.",
             read::watch,
         ),
         ToolSpec::new("agent_task_status", Reads, "A task's status, result and cost, now.", read::status),
@@ -69,6 +79,24 @@ pub fn tools() -> Vec<ToolSpec> {
             Reads,
             "List the agents, and whether each is installed.",
             read::list_agents,
+        ),
+        ToolSpec::new(
+            "agent_answer_permission",
+            Delegates,
+            "Allow or deny what a waiting task asks for, or answer its question. The decision is the user's.",
+            permissions::answer,
+        ),
+        ToolSpec::new(
+            "agent_list_permissions",
+            Reads,
+            "List open requests and standing grants.",
+            permissions::list,
+        ),
+        ToolSpec::new(
+            "agent_revoke_permission",
+            Stops,
+            "Take standing grants back, in every repository.",
+            permissions::revoke,
         ),
     ]
 }

@@ -1,22 +1,22 @@
 //! The tools that only read.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::wait::{Goal, Wait};
 use crate::{
     adapters::agents::catalog,
     domain::{
         error::{Error, Result},
         select::{Filter, Selector},
-        task::TaskId,
+        task::Task,
         text,
         transcript::{View, Window},
     },
     mcp::{
-        progress,
         replies::{self, BODY_CHARS},
         tool::{Answer, Invocation},
     },
@@ -25,8 +25,7 @@ use crate::{
 
 const CHANGE_WAIT: Duration = Duration::from_secs(25);
 const DEFAULT_LINES: u64 = 400;
-/// A wait for the end shows only a little of what happened meanwhile, to spare the model's context.
-const NEWS_BYTES: usize = 2000;
+const MOST_WATCHED: usize = 100;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -63,13 +62,18 @@ pub async fn output(invocation: Invocation, call: Output) -> Result<Answer> {
         max_lines: if call.from_char > 0 { Some(1) } else { max_lines },
         ..window(&invocation, call.raw, call.since_line.unwrap_or(0))?
     };
-    page(&invocation, Watch::now(call.task_id.into(), Some(window)), call.from_char).await
+    page(&invocation, Watch::now(call.task_id.into(), Some(window)), call.from_char)
+        .await
+        .map(|(_, answer)| answer)
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WatchTask {
-    task_id: String,
+    task_id: Option<String>,
+    /// Several tasks, in place of task_id.
+    #[serde(default)]
+    task_ids: Vec<String>,
     /// done (the default) waits for the result; change returns on any new line.
     until: Option<Until>,
     /// The next_since_line of the last call.
@@ -94,53 +98,34 @@ pub async fn watch(invocation: Invocation, call: WatchTask) -> Result<Answer> {
         call.timeout_seconds.map(|seconds| Duration::try_from_secs_f64(seconds.min(longest.as_secs_f64())));
     let asked =
         asked.transpose().map_err(|_| Error::usage("timeout_seconds is negative", "give 0 or more"))?;
-    let wait = async {
-        if call.until == Some(Until::Change) {
-            let watch =
-                Watch::until_output(call.task_id.into(), window(&invocation, call.raw, call.since_line)?);
-            return page(&invocation, Watch { limit: asked.or(Some(CHANGE_WAIT.min(longest))), ..watch }, 0)
-                .await;
-        }
-        let task = invocation.client.call(Watch::now(call.task_id.into(), None)).await?.task;
-        let mut answer =
-            until_done(&invocation, task.task_id, call.since_line, asked.unwrap_or(longest)).await?;
-        // Here the result goes by the name `text`. A short one has room under both.
-        if let Some(fields) = answer.fields.as_object_mut().filter(|fields| !fields.contains_key("text")) {
-            let is_short = fields.get("result").is_some_and(|result| result.to_string().len() < NEWS_BYTES);
-            let result = if is_short { fields.get("result").cloned() } else { fields.shift_remove("result") };
-            fields.insert("text".into(), result.unwrap_or_else(|| "".into()));
-        }
-        Ok(answer)
-    };
-    let cancelled = || Error::refused("the watch was cancelled", "the task goes on");
-    invocation.cancelled.run_until_cancelled(wait).await.ok_or_else(cancelled)?
-}
-
-/// The result or, if the turn outlasts `limit`, a glimpse of its output since `since_line`.
-pub async fn until_done(
-    invocation: &Invocation,
-    task: TaskId,
-    since_line: u64,
-    limit: Duration,
-) -> Result<Answer> {
-    let watch = Watch {
-        limit: Some(limit),
-        ..Watch::until_end(Selector::Id(task), Some(Window::glimpse(since_line)))
-    };
-    let Watched { task, page } = tokio::select! {
-        biased;
-        never = progress::report(invocation, task, since_line) => match never {},
-        watched = invocation.client.call(watch) => watched?,
-    };
-    let all = if task.is_live() { text::inert(&page.text()).into_owned() } else { String::new() };
-    let mut news = text::clip_start(&all, NEWS_BYTES).into_owned();
-    if task.is_live() && (page.from_line > since_line || all.len() > NEWS_BYTES) {
-        news.insert_str(
-            0,
-            &format!("(only the latest output; agent_get_output has all from since_line={since_line})\n"),
-        );
+    let mut tasks = Vec::new();
+    for task in
+        call.task_id.into_iter().chain(call.task_ids).filter(|task| !task.is_empty()).take(MOST_WATCHED + 1)
+    {
+        tasks.push(invocation.client.call(Watch::now(task.into(), None)).await?.task.task_id);
     }
-    replies::task(&task, 0, &news, page.to_line)
+    let (goal, usual) = match (&tasks[..], call.until == Some(Until::Change)) {
+        (&[task], false) => (Goal::End { task, since_line: call.since_line }, longest),
+        (&[task], true) => (
+            Goal::Output { task, window: window(&invocation, call.raw, call.since_line)? },
+            CHANGE_WAIT.min(longest),
+        ),
+        ([], _) => return Err(Error::usage("no task was named", "pass task_id or task_ids")),
+        (_, true) => {
+            return Err(Error::usage(
+                "until=change follows one task",
+                "pass one task_id, or leave until out",
+            ));
+        }
+        (many, _) if many.len() > MOST_WATCHED => {
+            return Err(Error::usage(
+                format!("more than {MOST_WATCHED} tasks were named"),
+                "watch fewer at a time",
+            ));
+        }
+        _ => (Goal::AnyEnd(tasks), longest),
+    };
+    Wait { goal, limit: asked.unwrap_or(usual) }.attend(&invocation).await
 }
 
 fn window(invocation: &Invocation, raw: Option<bool>, since_line: u64) -> Result<Window> {
@@ -149,7 +134,11 @@ fn window(invocation: &Invocation, raw: Option<bool>, since_line: u64) -> Result
 }
 
 /// As many whole lines as fit, or a piece of one that does not fit alone.
-async fn page(invocation: &Invocation, mut watch: Watch, from_char: usize) -> Result<Answer> {
+pub async fn page(
+    invocation: &Invocation,
+    mut watch: Watch,
+    from_char: usize,
+) -> Result<(Arc<Task>, Answer)> {
     loop {
         let Watched { task, page } = invocation.client.call(watch.clone()).await?;
         let all = page.text();
@@ -191,7 +180,13 @@ async fn page(invocation: &Invocation, mut watch: Watch, from_char: usize) -> Re
         if let Some(from_char) = more {
             fields["next_from_char"] = from_char.into();
         }
-        return Ok(Answer { text: replies::paragraphs(&[&place, text, &next]), fields });
+        let mut request = String::new();
+        if let Some(open) = &task.turn.pending_permission {
+            fields["pending_permission"] = replies::shortened(open, 1500);
+            request = format!("The agent {}", text::clip(&open.describe(), 4000));
+        }
+        let answer = Answer::Complete { text: replies::paragraphs(&[&place, text, &request, &next]), fields };
+        return Ok((task, answer));
     }
 }
 
@@ -217,7 +212,7 @@ pub async fn list_agents(invocation: Invocation, _: Nothing) -> Result<Answer> {
     let agents = catalog::describe(&settings, invocation.client.caller.origin());
     let next = "Pass a name as `agent` to agent_run_task.";
     let rows: Vec<String> = agents.iter().map(ToString::to_string).collect();
-    Ok(Answer {
+    Ok(Answer::Complete {
         text: replies::paragraphs(&[&rows.join("\n"), next]),
         fields: json!({"default_agent": settings.default_agent, "agents": agents, "next": next}),
     })

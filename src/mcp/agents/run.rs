@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
-use super::read;
+use super::wait::{Goal, Wait};
 use crate::{
-    domain::{error::Result, select::Selector},
+    domain::{error::Result, settings::Dollars, task::Access},
     mcp::{
         replies,
         tool::{Answer, Invocation},
     },
-    msgs::protocol::{Cancel, Conversation, Prompt},
+    msgs::protocol::{Cancel, Conversation, Delivery, Presence, Prompt, Prompted},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -29,6 +30,11 @@ pub struct Start {
     effort: Option<String>,
     /// A name to use in place of the task_id.
     name: Option<String>,
+    /// read: changes nothing. edit (default): edits cwd, and asks for the rest. full: only if the user enabled it.
+    access: Option<Access>,
+    /// A cap in dollars over all of the task's turns.
+    #[schemars(with = "Option<f64>")]
+    max_cost_usd: Option<Dollars>,
     /// Tools to pre-approve, such as "Bash(npm test:*)".
     #[serde(default)]
     allowed_tools: Vec<String>,
@@ -38,7 +44,9 @@ pub struct Start {
 }
 
 impl From<Start> for Prompt {
-    fn from(Start { prompt, agent, cwd, model, effort, name, allowed_tools, extra_args }: Start) -> Self {
+    fn from(
+        Start { prompt, agent, cwd, model, effort, name, access, max_cost_usd, allowed_tools, extra_args }: Start,
+    ) -> Self {
         // Models fill optional fields with empty strings.
         let given = |text: Option<String>| text.filter(|text| !text.is_empty());
         let cwd = cwd.filter(|cwd| !cwd.as_os_str().is_empty());
@@ -49,6 +57,8 @@ impl From<Start> for Prompt {
             model,
             effort,
             name: given(name),
+            access,
+            max_cost_usd,
             allowed_tools,
             extra_args,
             ..Self::default()
@@ -90,6 +100,10 @@ pub async fn run_task(invocation: Invocation, start: Start) -> Result<Answer> {
     run(&invocation, start.into()).await
 }
 
+pub async fn plan_task(invocation: Invocation, start: Start) -> Result<Answer> {
+    run(&invocation, Prompt { plan_only: true, ..start.into() }).await
+}
+
 pub async fn run_followup(invocation: Invocation, follow_up: FollowUp) -> Result<Answer> {
     run(&invocation, follow_up.into()).await
 }
@@ -108,20 +122,25 @@ pub async fn cancel(invocation: Invocation, OneTask { task_id }: OneTask) -> Res
 }
 
 async fn send(invocation: &Invocation, prompt: Prompt) -> Result<Answer> {
-    let task = invocation.client.call(prompt).await?;
-    replies::task(&task, 0, "", task.turn.turn_first_line + 1)
+    let Prompted { task, delivery, next_line } =
+        invocation.client.call(Prompt { presence: Presence::Background, ..prompt }).await?;
+    Ok(with_delivery(replies::task(&task, 0, "", next_line)?, delivery))
 }
 
 async fn run(invocation: &Invocation, prompt: Prompt) -> Result<Answer> {
-    let window = invocation.client.settings()?.watch_window();
-    let task = invocation.client.call(prompt).await?;
-    let (id, after_prompt) = (task.task_id, task.turn.turn_first_line + 1);
-    tokio::select! {
-        biased;
-        () = invocation.cancelled.cancelled() => {
-            let task = invocation.client.call(Cancel { task: Selector::Id(id), turn: Some(task.turns) }).await?;
-            replies::task(&task, 0, "", task.total_output_lines)
-        }
-        answer = read::until_done(invocation, id, after_prompt, window) => answer,
+    let limit = invocation.client.settings()?.watch_window();
+    let Prompted { task, delivery, next_line } =
+        invocation.client.call(Prompt { presence: Presence::Attended, ..prompt }).await?;
+    let goal = match delivery {
+        Delivery::Started => Goal::Turn { task: task.task_id, turn: task.turns, since_line: next_line },
+        Delivery::Steered | Delivery::Queued => Goal::End { task: task.task_id, since_line: next_line },
+    };
+    Ok(with_delivery(Wait { goal, limit }.attend(invocation).await?, delivery))
+}
+
+fn with_delivery(answer: Answer, delivery: Delivery) -> Answer {
+    match delivery.describe() {
+        Some(way) => answer.adding(way, "delivery", json!(delivery)),
+        None => answer,
     }
 }

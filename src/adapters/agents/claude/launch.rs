@@ -1,10 +1,10 @@
 use super::Claude;
 use crate::{
     adapters::agents::{Brief, Invocation},
-    domain::{settings::PermissionMode, task::Access},
+    domain::{budget::Metering, settings::PermissionMode, task::Access},
 };
 
-const TRANSPORT: [&str; 8] = [
+const TRANSPORT: [&str; 9] = [
     "-p",
     "--verbose",
     "--input-format",
@@ -13,6 +13,7 @@ const TRANSPORT: [&str; 8] = [
     "stream-json",
     "--permission-prompt-tool",
     "stdio",
+    "--replay-user-messages",
 ];
 
 pub fn invoke(brief: Brief) -> Invocation {
@@ -25,11 +26,12 @@ pub fn invoke(brief: Brief) -> Invocation {
     };
     let rules = |rules: &[String]| (!rules.is_empty()).then(|| rules.join(","));
     let mode = match (brief.access, brief.permission_mode) {
-        (Access::Full, _) => "bypassPermissions",
+        // Root may not bypass permissions. Otherwise `full` is a policy that allows each request.
+        (Access::Full, PermissionMode::BypassPermissions) => "bypassPermissions",
         (Access::Read, _) | (Access::Edit, PermissionMode::Manual) => "manual",
         (Access::Edit, PermissionMode::Auto) => "auto",
         (Access::Edit, PermissionMode::DontAsk) => "dontAsk",
-        (Access::Edit, _) => "acceptEdits",
+        (Access::Edit | Access::Full, _) => "acceptEdits",
     };
     option("--permission-mode", Some(mode.into()));
     option("--allowedTools", rules(&brief.allowed_tools));
@@ -53,7 +55,10 @@ pub fn invoke(brief: Brief) -> Invocation {
         arguments,
         // Work in the background would keep the turn open after its answer, perhaps for ever.
         variables: vec![("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1".into())],
+        scratch: None,
+        metering: Metering { dollars: true, tokens: true, mid_turn: true },
         protocol: Box::new(Claude {
+            is_gated: brief.is_capped,
             prompt: brief.prompt,
             resumed: brief.session,
             totals_before: brief.session_totals,

@@ -1,8 +1,12 @@
 //! Claude Code, on its two-way stream-json transport.
 
 mod launch;
+mod requests;
 mod wire;
 
+use std::collections::HashMap;
+
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 pub use launch::invoke;
@@ -11,13 +15,17 @@ use wire::{Content, Line, TurnResult};
 use super::{Output, Protocol, json};
 use crate::domain::{
     error::Error,
-    event::{Ask, Decision, Event, Exit, Outcome},
+    event::{Event, Exit, Outcome},
+    permission::Decision,
     task::Denial,
     transcript::Kind,
     usage::Usage,
 };
 
 const LOGIN_HINT: &str = "run `claude` and log in, or check ANTHROPIC_API_KEY";
+/// The ids of our two questions about usage.
+const USAGE_AT_START: &str = "usage-at-start";
+const USAGE_AT_GATE: &str = "usage-at-gate";
 
 #[derive(Default)]
 struct Claude {
@@ -30,28 +38,49 @@ struct Claude {
     /// A login's token is renewed after its first rejection. A fixed key never is.
     renews_credentials: bool,
     has_background_work: bool,
+    /// Our messages, and how many of them it has taken up.
+    sent: usize,
+    taken: usize,
+    asked: HashMap<String, Value>,
+    /// With a cap set, a hook holds it between a batch of tools and the next model call.
+    is_gated: bool,
+    held_hooks: Vec<String>,
+    /// The plan's limit is reached: which one, and when it resets.
+    limit: Option<(String, Option<Timestamp>)>,
+    is_interrupted: bool,
 }
 
 impl Protocol for Claude {
     fn open(&mut self, out: &mut Output) {
-        // Without `client_composed`, `/x` runs a command and `@/path` reads any file unasked.
-        let message = json!({"role": "user", "content": std::mem::take(&mut self.prompt)});
-        out.send(&json!({"type": "user", "message": message, "client_composed": true}));
+        if self.is_gated {
+            let hooks = json!({"PostToolBatch": [{"hookCallbackIds": ["gate"]}]});
+            request("initialize", json!({"subtype": "initialize", "hooks": hooks}), out);
+            if self.resumed.is_some() {
+                ask_usage(USAGE_AT_START, out);
+            }
+        }
+        let prompt = std::mem::take(&mut self.prompt);
+        self.steer(&prompt, out);
     }
 
     fn line(&mut self, line: &str, out: &mut Output) -> bool {
         // Nearly every line is one of these two, so they alone are read without building a tree.
         match json::parse::<Line>(line) {
-            Some(Line { kind, message: Some(message), parent_tool_use_id })
+            Some(Line { kind, message: Some(message), parent_tool_use_id, is_replay })
                 if matches!(&*kind, "assistant" | "user") =>
             {
+                self.taken += usize::from(is_replay);
                 self.message(&kind, message.content, parent_tool_use_id.is_some(), out);
             }
             _ => {
                 let Some(event) = json::parse::<Value>(line) else { return false };
+                let key = event["request_id"].as_str().unwrap_or_default();
                 match event["type"].as_str() {
                     Some("system") => self.system(&event, out),
-                    Some("control_request") => request(&event, out),
+                    Some("control_request") => self.requested(key, &event["request"], out),
+                    Some("control_response") => self.responded(&event["response"], out),
+                    Some("control_cancel_request") => out.emit(Event::Withdrawn(key.into())),
+                    Some("rate_limit_event") => self.limit = wire::reached_limit(&event["rate_limit_info"]),
                     Some("result") => self.result(&TurnResult(&event), out),
                     _ => {}
                 }
@@ -61,15 +90,27 @@ impl Protocol for Claude {
     }
 
     fn answer(&mut self, key: &str, decision: &Decision, out: &mut Output) {
-        let response = match decision {
-            Decision::Allow => json!({"behavior": "allow"}),
-            Decision::Deny(message) => json!({"behavior": "deny", "message": message}),
-        };
-        respond(key, &response, out);
+        if let Some(asked) = self.asked.remove(key) {
+            respond(key, &requests::response(&asked, decision), out);
+        }
+    }
+
+    fn steer(&mut self, message: &str, out: &mut Output) -> bool {
+        self.sent += 1;
+        // Without `client_composed`, `/x` runs a command and `@/path` reads any file unasked.
+        out.send(&json!({"type": "user", "message": {"role": "user", "content": message}, "client_composed": true}));
+        true
+    }
+
+    fn proceed(&mut self, out: &mut Output) {
+        if !self.held_hooks.is_empty() {
+            respond(&self.held_hooks.remove(0), &json!({}), out);
+        }
     }
 
     fn interrupt(&mut self, out: &mut Output) -> bool {
-        out.send(&json!({"type": "control_request", "request_id": "interrupt", "request": {"subtype": "interrupt"}}));
+        self.is_interrupted = true;
+        request("interrupt", json!({"subtype": "interrupt", "cancel_queued": true}), out);
         true
     }
 
@@ -120,6 +161,9 @@ impl Claude {
                 if is_rejected && (!self.renews_credentials || event["attempt"].as_u64() > Some(1)) {
                     let message = format!("Claude Code's credentials were rejected ({status}{reason})");
                     out.emit(Event::Hopeless(Error::refused(message, LOGIN_HINT)));
+                } else if let Some((name, resets_at)) = self.limit.clone() {
+                    self.interrupt(out);
+                    out.emit(Event::Finished(Outcome::limited(&name, resets_at)));
                 }
             }
             Some("model_fallback") => {
@@ -165,31 +209,62 @@ impl Claude {
         } else {
             self.session(result.0, out);
         }
-        // Background work wakes the agent again, and that ends in another result.
-        if failure.is_some() || !self.has_background_work {
-            let answer = result.0["result"].as_str().filter(|_| failure.is_none()).map(Into::into);
-            out.emit(Event::Finished(Outcome { answer, failure }));
+        if result.is_over_budget() {
+            out.emit(Event::OverBudget);
         }
+        // Background work, or a message that came just too late, ends in another result.
+        let goes_on = self.has_background_work || (1..self.sent).contains(&self.taken);
+        out.emit(Event::Finished(match (failure, &self.limit) {
+            (Some(_), Some((name, resets_at))) => Outcome::limited(name, *resets_at),
+            (Some(failure), None) if result.is_rate_limited() => Outcome::limited(&failure.message, None),
+            (Some(failure), None) => Outcome::failed(failure),
+            (None, _) if goes_on && !self.is_interrupted => return,
+            (None, _) => Outcome::answered(result.0["result"].as_str().map(Into::into)),
+        }));
     }
-}
 
-fn request(event: &Value, out: &mut Output) {
-    let (key, request) = (event["request_id"].as_str().unwrap_or_default(), &event["request"]);
-    match request["subtype"].as_str() {
-        Some("can_use_tool") => out.emit(Event::Asked(Ask {
-            key: key.into(),
-            call: request["tool_use_id"].as_str().map(Into::into),
-            tool: request["tool_name"].as_str().unwrap_or("a tool").into(),
-            detail: wire::detail(&request["input"].to_string()).map(Into::into),
-        })),
-        Some("elicitation") => respond(key, &json!({"action": "decline"}), out),
-        // The agent waits for a reply to every request, even one that we do not know.
-        _ => {
+    fn requested(&mut self, key: &str, request: &Value, out: &mut Output) {
+        if request["subtype"] == "hook_callback" {
+            self.held_hooks.push(key.into());
+            ask_usage(USAGE_AT_GATE, out);
+        } else if let Some(ask) = requests::ask(key, request) {
+            self.asked.insert(key.into(), request.clone());
+            out.emit(Event::Asked(ask));
+        } else {
+            // The agent waits for a reply to every request, even one that we do not know.
             let response =
                 json!({"subtype": "error", "request_id": key, "error": "not supported by supervise"});
             out.send(&json!({"type": "control_response", "response": response}));
         }
     }
+
+    fn responded(&mut self, response: &Value, out: &mut Output) {
+        let totals = Some(wire::session_totals(&response["response"]["session"]))
+            .filter(|totals| totals.cost_usd.is_some());
+        match (response["request_id"].as_str(), totals) {
+            // What a killed process spent is missing from the totals that its successor restores.
+            (Some(USAGE_AT_START), Some(totals)) if totals.cost_usd < self.totals_before.cost_usd => {
+                self.totals_before = totals
+            }
+            (Some(USAGE_AT_GATE), _) => {
+                let so_far = |totals: Usage| Event::Usage {
+                    turn: self.usage + totals.since(self.totals_before),
+                    totals: Some(totals),
+                };
+                out.events.extend(totals.map(so_far));
+                out.emit(Event::Checkpoint);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn ask_usage(id: &str, out: &mut Output) {
+    request(id, json!({"subtype": "get_usage", "skip_behaviors": true}), out);
+}
+
+fn request(id: &str, request: Value, out: &mut Output) {
+    out.send(&json!({"type": "control_request", "request_id": id, "request": request}));
 }
 
 fn respond(key: &str, response: &Value, out: &mut Output) {

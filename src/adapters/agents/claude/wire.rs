@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
+use jiff::Timestamp;
 use serde::{
     Deserialize, Deserializer,
     de::{IgnoredAny, SeqAccess, Visitor, value::SeqAccessDeserializer},
@@ -21,6 +22,9 @@ pub struct Line<'a> {
     #[serde(borrow)]
     pub message: Option<Message<'a>>,
     pub parent_tool_use_id: Option<IgnoredAny>,
+    /// One of our own messages, echoed now that it has been taken up.
+    #[serde(rename = "isReplay", default)]
+    pub is_replay: bool,
 }
 
 #[derive(Deserialize)]
@@ -123,6 +127,14 @@ impl TurnResult<'_> {
         }
     }
 
+    pub fn is_over_budget(&self) -> bool {
+        self.0["subtype"] == "error_max_budget_usd"
+    }
+
+    pub fn is_rate_limited(&self) -> bool {
+        self.0["api_error_status"] == 429
+    }
+
     pub fn lost_session(&self) -> bool {
         self.0["startup_failure_reason"] == "resume_target_not_found"
             || self.errors().contains("No conversation found")
@@ -143,8 +155,8 @@ impl TurnResult<'_> {
             session_lost(reason)
         } else if is_logged_out || self.0["api_error_status"] == 401 {
             Error::refused(reason, LOGIN_HINT)
-        } else if subtype == "error_max_budget_usd" {
-            Error::refused(reason, "raise max_cost_usd to go on")
+        } else if self.is_over_budget() {
+            Error::refused(reason, "raise the budget to go on")
         } else {
             Error::refused(reason, "send a follow-up to try again")
         })
@@ -154,6 +166,21 @@ impl TurnResult<'_> {
         let errors = self.0["errors"].as_array().into_iter().flatten().filter_map(Value::as_str);
         errors.collect::<Vec<_>>().join("; ")
     }
+}
+
+/// The limit that a `rate_limit_event` says is reached, unless extra usage covers it.
+pub fn reached_limit(info: &Value) -> Option<(String, Option<Timestamp>)> {
+    let is_covered = info["isUsingOverage"] == true
+        || info["overageStatus"].as_str().is_some_and(|status| status != "rejected");
+    let name = format!("Claude Code's {} limit", info["rateLimitType"].as_str().unwrap_or("usage"));
+    let resets_at =
+        info["resetsAt"].as_f64().and_then(|seconds| Timestamp::from_second(seconds.ceil() as i64).ok());
+    (info["status"] == "rejected" && !is_covered).then_some((name, resets_at))
+}
+
+/// The running totals in the answer to `get_usage`.
+pub fn session_totals(session: &Value) -> Usage {
+    Usage { cost_usd: session["total_cost_usd"].as_f64(), ..summed(&session["model_usage"]) }
 }
 
 /// The sum of a table of usage by model.

@@ -1,0 +1,234 @@
+//! Carrying out a turn's effects, and feeding it what comes of them.
+
+use std::{
+    mem,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Stage, State};
+use crate::{
+    adapters::{
+        agents::conversation::Conversation,
+        audit::{self, Entry},
+        notification, permissions,
+        process::link::{Link, Report},
+        store::TaskFile,
+    },
+    domain::{
+        error::{Error, Result},
+        event::Ending,
+        task::Task,
+        transcript::{Kind, Lines},
+        turn::{Effect, Halt, Remains, Sequel, Then},
+    },
+    msgs::{registry::RegistryMsg, task::TaskMsg},
+};
+
+/// An agent that has answered gets this long to save its session and run its own exit hooks.
+const EXIT_GRACE: Duration = Duration::from_secs(3);
+/// A limit that is said to have reset already is not tried again at once, over and over.
+const SHORTEST_LIMIT: Duration = Duration::from_secs(1);
+const AFTER_LIMIT: &str = "A usage limit interrupted you, and has now ended. Carry on with this request:\n\n";
+
+impl State {
+    pub(super) fn perform(&mut self, effects: impl IntoIterator<Item = Effect>) {
+        for effect in effects {
+            match effect {
+                Effect::Publish => self.publish(),
+                Effect::Note(kind, text) => {
+                    let mut lines = Lines::default();
+                    lines.note(kind, &text);
+                    self.record(lines);
+                }
+                Effect::Judge(ask) => {
+                    let (ruling, problem) =
+                        permissions::judge(&self.services.state, &self.policy, &self.turn.task, &ask);
+                    problem.iter().for_each(|problem| self.turn.warn(&problem.to_string()));
+                    self.advance(|turn| turn.ruled(ask, ruling, fastrand::u32(..), Timestamp::now()));
+                }
+                Effect::Answer { key, decision } => {
+                    self.converse(|conversation| conversation.answer(&key, &decision));
+                }
+                Effect::PauseClock(patience) => {
+                    self.clock.pause(patience, Instant::now());
+                    self.check_clock_soon();
+                    self.notify();
+                }
+                Effect::ResumeClock => {
+                    self.clock.resume(Instant::now());
+                    self.check_clock_soon();
+                }
+                Effect::Spend(then) => {
+                    let (spend, myself) = (self.services.budget.spend(&self.turn.task), self.myself.clone());
+                    tokio::spawn(async move { drop(myself.cast(TaskMsg::Spent(spend.await, then))) });
+                }
+                Effect::Proceed => drop(self.converse(Conversation::proceed)),
+                Effect::Launch => {
+                    if let Err(error) = self.launch() {
+                        self.advance(|turn| turn.halt(Halt::Failed(error)));
+                    }
+                }
+                Effect::Dismiss => {
+                    if let Stage::Running { link, .. } = &self.stage {
+                        link.finish(EXIT_GRACE);
+                    }
+                }
+                Effect::Stop => self.myself.stop(None),
+            }
+        }
+    }
+
+    fn launch(&mut self) -> Result<()> {
+        let Task { task_id, agent, cwd, plan_only, session_id, session_totals, .. } = &self.turn.task;
+        let brief = &mut self.launcher.brief;
+        brief.session = session_id.clone().filter(|_| self.launcher.agent.keeps_sessions());
+        brief.session_totals = session_totals.unwrap_or_default();
+        brief.budget = self.turn.caps().remainder(&self.turn.spending());
+        let (mut launch, protocol) = self.launcher.prepare()?;
+        launch.lock = Some(self.services.state.task_file(*task_id, TaskFile::Lock));
+        if let (Some(trail), false) = (&self.trail, mem::replace(&mut self.was_launched, true)) {
+            let (prompt, resume) = (&self.launcher.brief.prompt, session_id.is_some());
+            trail.add(
+                Entry::TurnStart {
+                    agent,
+                    cwd,
+                    prompt,
+                    plan_only: *plan_only,
+                    resume,
+                    command: &launch.command,
+                }
+                .line(*task_id),
+            );
+        }
+        let myself = self.myself.clone();
+        let link = Link::start(&self.services.program, &launch, move || drop(myself.cast(TaskMsg::Report)));
+        let link =
+            link.map_err(|error| Error::refused(format!("cannot start a keeper: {error}"), "try again"))?;
+        self.stage = Stage::Running {
+            link,
+            conversation: Box::new(Conversation::new(protocol, self.settings.max_line_bytes.get())),
+        };
+        self.advance(|turn| turn.launched(Timestamp::now()));
+        self.converse(Conversation::open);
+        Ok(())
+    }
+
+    pub(super) fn take_in(&mut self, report: Report) {
+        self.clock.heard(Instant::now());
+        match report {
+            Report::Stdout(bytes) => drop(self.converse(|conversation| conversation.stdout(&bytes))),
+            Report::Stderr(bytes) => drop(self.converse(|conversation| conversation.stderr(&bytes))),
+            Report::Ended(ending) => self.process_ended(ending),
+        }
+        if self.turn.task.turn.stalled_since.is_some() {
+            self.check_clock();
+        }
+    }
+
+    fn process_ended(&mut self, ending: Ending) {
+        let closed = self
+            .converse(|conversation| (conversation.close(&ending.exit), conversation.last_words().into()));
+        let (unfinished, last_words) = closed.unwrap_or_default();
+        self.stage = Stage::Idle;
+        let prompt = &mut self.launcher.brief.prompt;
+        match self.turn.sequel(&ending) {
+            Some(Sequel::Message(message)) => {
+                *prompt = message;
+                self.perform([Effect::Spend(Then::Launch)]);
+            }
+            Some(Sequel::AfterLimit(at)) => {
+                if !prompt.starts_with(AFTER_LIMIT) {
+                    prompt.insert_str(0, AFTER_LIMIT);
+                }
+                let wait = Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default();
+                self.clock.pause(Some(wait.max(SHORTEST_LIMIT)), Instant::now());
+                self.check_clock_soon();
+                self.perform([
+                    Effect::Note(Kind::Note, format!("a usage limit was reached; waiting until {at:.0}")),
+                    Effect::Publish,
+                ]);
+            }
+            None => {
+                self.stage = Stage::Ended(Remains { ending, last_words, unfinished });
+                self.myself.stop(None);
+            }
+        }
+    }
+
+    /// Calls on the agent's protocol, if it is running, and carries out all that comes of that.
+    pub(super) fn converse<T>(&mut self, act: impl FnOnce(&mut Conversation) -> T) -> Option<T> {
+        let Stage::Running { link, conversation } = &mut self.stage else { return None };
+        let value = act(conversation);
+        let out = conversation.take();
+        if !out.stdin.is_empty() {
+            link.write(&out.stdin);
+        }
+        if out.closes_stdin {
+            link.close_stdin();
+        }
+        self.record(out.lines);
+        out.events.into_iter().for_each(|event| self.advance(|turn| turn.on(event)));
+        Some(value)
+    }
+
+    fn record(&mut self, lines: Lines) {
+        if let Some(trail) = &self.trail {
+            trail.add(audit::tool_entries(self.turn.task.task_id, &lines));
+        }
+        let has_room = self.settings.check_transcript(self.transcript.end().offset);
+        if let Err(error) = has_room.and_then(|()| self.transcript.append(lines)) {
+            self.advance(|turn| turn.halt(Halt::Failed(error)));
+        }
+    }
+
+    pub(super) fn check_clock(&mut self) {
+        let now = Instant::now();
+        if self.clock.has_waited_enough(now) {
+            self.clock.pause(None, now);
+            match self.stage {
+                Stage::Idle => self.perform([Effect::Spend(Then::Launch)]),
+                _ => self.advance(|turn| turn.went_unanswered()),
+            }
+        }
+        let (stall, timeout) = (self.clock.stall(now), self.clock.timeout(now));
+        self.advance(|turn| turn.silent_for(stall, Timestamp::now()));
+        timeout.into_iter().for_each(|error| self.advance(|turn| turn.halt(Halt::Failed(error))));
+        self.set_alarm(now);
+    }
+
+    /// Through the mailbox, so that the effects under way are finished first.
+    fn check_clock_soon(&self) {
+        let _ = self.myself.cast(TaskMsg::Wake);
+    }
+
+    fn set_alarm(&mut self, now: Instant) {
+        let myself = self.myself.clone();
+        self.alarm = self.clock.next_check(now).map(|moment| {
+            AbortOnDropHandle::new(tokio::spawn(async move {
+                tokio::time::sleep_until(moment.into()).await;
+                let _ = myself.cast(TaskMsg::Wake);
+            }))
+        });
+    }
+
+    pub(super) fn notify(&self) {
+        if self.notifies {
+            notification::announce(
+                &self.services.program,
+                &self.turn.task,
+                &self.launcher.environment,
+                self.launcher.inheritance,
+            );
+        }
+    }
+
+    pub(super) fn publish(&mut self) {
+        self.turn.task.total_output_lines = self.transcript.end().line;
+        self.drafts.send_replace(Arc::new(self.turn.task.clone()));
+        let _ = self.registry.cast(RegistryMsg::Changed(self.turn.task.task_id));
+    }
+}

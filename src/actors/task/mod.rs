@@ -1,0 +1,166 @@
+//! One turn of one task. It carries out what `domain::turn` decides.
+//!
+//! Every turn ends in `post_stop`, whether by a cancel, a limit or the agent's own exit.
+
+mod effects;
+mod ending;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::sync::watch;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use crate::{
+    adapters::{
+        agents::{conversation::Conversation, launcher::Launcher},
+        process::link::Link,
+        store::transcript::Transcript,
+    },
+    domain::{
+        clock::TurnClock,
+        environment::TURN_MARKER,
+        permission::Policy,
+        settings::Settings,
+        task::Task,
+        turn::{Effect, Halt, Remains, Then, Turn},
+    },
+    msgs::{
+        Services,
+        audit::Trail,
+        protocol::Delivery,
+        registry::RegistryMsg,
+        task::{TaskMsg, TurnOrder},
+    },
+};
+
+pub const STOP_LIMIT: Duration = Duration::from_secs(3);
+
+pub struct TaskActor {
+    pub services: Services,
+    pub registry: ActorRef<RegistryMsg>,
+    pub closing: CancellationToken,
+}
+
+pub struct Assignment {
+    pub order: TurnOrder,
+    pub transcript: Transcript,
+    pub drafts: watch::Sender<Arc<Task>>,
+}
+
+pub struct State {
+    myself: ActorRef<TaskMsg>,
+    services: Services,
+    registry: ActorRef<RegistryMsg>,
+    drafts: watch::Sender<Arc<Task>>,
+    settings: Settings,
+    policy: Policy,
+    notifies: bool,
+    launcher: Launcher,
+    turn: Turn,
+    transcript: Transcript,
+    trail: Option<Trail>,
+    was_launched: bool,
+    clock: TurnClock,
+    alarm: Option<AbortOnDropHandle<()>>,
+    stage: Stage,
+}
+
+enum Stage {
+    /// Waiting for a slot, for the budget's word or for a usage limit to end.
+    Idle,
+    Running {
+        link: Link,
+        conversation: Box<Conversation>,
+    },
+    Ended(Remains),
+}
+
+impl Actor for TaskActor {
+    type Msg = TaskMsg;
+    type State = State;
+    type Arguments = Assignment;
+
+    async fn pre_start(
+        &self,
+        myself: ActorRef<TaskMsg>,
+        assignment: Assignment,
+    ) -> Result<State, ActorProcessingErr> {
+        let Assignment { order, transcript, drafts } = assignment;
+        let TurnOrder { mut launcher, policy, terms, settings, audit_log, notifies, .. } = order;
+        let task = Task::clone(&drafts.borrow());
+        launcher.environment.set(TURN_MARKER, task.turn_marker());
+        Ok(State {
+            myself,
+            services: self.services.clone(),
+            registry: self.registry.clone(),
+            drafts,
+            clock: TurnClock::paused(&settings, Instant::now()),
+            settings,
+            policy,
+            notifies,
+            launcher,
+            turn: Turn::new(task, terms),
+            transcript,
+            trail: audit_log.map(|path| self.services.audit.trail(path)),
+            was_launched: false,
+            alarm: None,
+            stage: Stage::Idle,
+        })
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<TaskMsg>,
+        message: TaskMsg,
+        state: &mut State,
+    ) -> Result<(), ActorProcessingErr> {
+        match message {
+            TaskMsg::Go => state.perform([Effect::Spend(Then::Launch)]),
+            TaskMsg::Report => {
+                if let Stage::Running { link, .. } = &mut state.stage {
+                    link.try_report().into_iter().for_each(|report| state.take_in(report));
+                }
+            }
+            TaskMsg::Wake => state.check_clock(),
+            TaskMsg::Spent(today, then) => state.advance(|turn| turn.spent(today, then)),
+            TaskMsg::Answer(request, verdict, reply) => {
+                let answered = state.turn.answer(&request, verdict).map(|effects| state.perform(effects));
+                let _ = reply.send(answered);
+            }
+            TaskMsg::Message(text, reply) => {
+                let delivery = state.deliver(text);
+                let _ = reply.send((delivery, state.transcript.end().line));
+            }
+        }
+        Ok(())
+    }
+
+    async fn post_stop(&self, _: ActorRef<TaskMsg>, state: &mut State) -> Result<(), ActorProcessingErr> {
+        if !matches!(state.stage, Stage::Ended(_)) {
+            state.advance(|turn| {
+                turn.halt(if self.closing.is_cancelled() { Halt::Interrupted } else { Halt::Canceled })
+            });
+        }
+        state.end().await;
+        Ok(())
+    }
+}
+
+impl State {
+    fn advance(&mut self, step: impl FnOnce(&mut Turn) -> Vec<Effect>) {
+        let effects = step(&mut self.turn);
+        self.perform(effects);
+    }
+
+    fn deliver(&mut self, message: String) -> Delivery {
+        let is_listening = !self.turn.has_outcome();
+        let was_steered =
+            is_listening && self.converse(|conversation| conversation.steer(&message)) == Some(true);
+        self.advance(|turn| turn.add_message(message, was_steered));
+        if was_steered { Delivery::Steered } else { Delivery::Queued }
+    }
+}

@@ -1,0 +1,71 @@
+//! Starts one agent for one turn, as often as the turn needs it.
+
+use std::{fs, path::PathBuf, time::Duration};
+
+use super::{Brief, Invocation, Protocol, catalog::Agent};
+use crate::{
+    adapters::{
+        platform::Inheritance,
+        process::{Launch, capture},
+        store::files,
+    },
+    domain::{
+        environment::Environment,
+        error::{Doing, Result},
+        event::Exit,
+        text,
+    },
+};
+
+const VERSION_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Launcher {
+    pub agent: Agent,
+    pub program: PathBuf,
+    pub brief: Brief,
+    pub environment: Environment,
+    pub inheritance: Inheritance,
+}
+
+impl Launcher {
+    pub fn prepare(&self) -> Result<(Launch, Box<dyn Protocol>)> {
+        let Invocation { arguments, variables, scratch, protocol, .. } =
+            self.agent.invoke(self.brief.clone(), &self.environment)?;
+        if let Some(contents) = scratch {
+            let directory = &self.brief.scratch;
+            files::create_directory(directory).doing("create", directory)?;
+            for (name, text) in contents {
+                files::replace(&directory.join(name), text.as_bytes()).doing("write in", directory)?;
+            }
+        }
+        let mut launch = self.launch(arguments);
+        variables.into_iter().for_each(|(name, value)| launch.environment.set(name, value));
+        Ok((launch, protocol))
+    }
+
+    /// What the agent says its version is. An agent of the user's own is not run unasked.
+    pub fn version(&self, keeper: PathBuf) -> impl Future<Output = Option<String>> + use<> {
+        let launch = self.agent.has_version().then(|| self.launch(vec!["--version".into()]));
+        async move {
+            let said = capture::run(&keeper, &launch?, VERSION_PATIENCE).await;
+            Some(text::headline(&said.stdout, 80))
+                .filter(|version| said.exit == Exit::Code(0) && !version.is_empty())
+        }
+    }
+
+    fn launch(&self, arguments: Vec<String>) -> Launch {
+        Launch {
+            command: [self.program.to_string_lossy().into_owned()].into_iter().chain(arguments).collect(),
+            cwd: self.brief.cwd.clone(),
+            environment: self.environment.clone(),
+            inheritance: self.inheritance,
+            lock: None,
+        }
+    }
+}
+
+impl Drop for Launcher {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.brief.scratch);
+    }
+}

@@ -1,0 +1,38 @@
+//! Running a short command under a keeper, for what it prints.
+
+use std::{path::Path, time::Duration};
+
+use super::{
+    Launch,
+    link::{Link, Report},
+};
+use crate::domain::event::Exit;
+
+const KEPT_BYTES: usize = 64 << 10;
+
+pub struct Captured {
+    /// `Exit::Stopped` if it ran out of time.
+    pub exit: Exit,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub async fn run(keeper_program: &Path, launch: &Launch, limit: Duration) -> Captured {
+    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let exit = match Link::start(keeper_program, launch, || ()) {
+        Err(error) => Exit::NotStarted(error.to_string()),
+        Ok(mut link) => {
+            link.finish(limit);
+            loop {
+                let (kept, bytes) = match link.report().await {
+                    Report::Stdout(bytes) => (&mut stdout, bytes),
+                    Report::Stderr(bytes) => (&mut stderr, bytes),
+                    Report::Ended(ending) => break ending.exit,
+                };
+                kept.extend(bytes.iter().take(KEPT_BYTES - kept.len()));
+            }
+        }
+    };
+    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+    Captured { exit, stdout: text(stdout), stderr: text(stderr) }
+}

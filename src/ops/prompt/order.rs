@@ -1,0 +1,150 @@
+//! Turning a message, a task and the settings into all that a turn needs.
+
+use std::{path::Path, sync::Arc};
+
+use crate::{
+    adapters::agents::{
+        Brief,
+        catalog::{self, Agent},
+        launcher::Launcher,
+    },
+    domain::{
+        budget::{Caps, Metering, Spending},
+        error::Result,
+        permission::{Attendance, Policy, command::Pattern, rule::Rule},
+        queue::Claim,
+        settings::{Dollars, PermissionMode, Settings, seconds},
+        task::{Access, Task},
+        turn::Terms,
+    },
+    msgs::{
+        protocol::{Front, Presence, Prompt},
+        task::TurnOrder,
+    },
+    ops::Context,
+};
+
+const MAKE_A_PLAN: &str =
+    "Only make a plan for the request below. You can read, but not change anything; your answer is the plan.";
+const CARRY_IT_OUT: &str = "Planning is over, and you may now make changes.";
+
+/// Also writes the call's choices into `task`.
+pub async fn draw_up(
+    context: &Context,
+    call: &Prompt,
+    task: &mut Task,
+    had_plan: bool,
+    settings: &Settings,
+) -> Result<TurnOrder> {
+    let origin = context.caller.origin();
+    let agent = catalog::find(settings, &task.agent)?;
+    let program = agent.locate(origin)?;
+    // A follow-up's directories may have gone, or be out of bounds for this client.
+    for directory in std::mem::take(&mut task.add_dirs).iter().chain(&call.add_dirs) {
+        let directory = origin.workspace(directory, settings)?;
+        if !task.add_dirs.contains(&directory) {
+            task.add_dirs.push(directory);
+        }
+    }
+    let given = |value: &Option<String>| value.clone().filter(|value| !value.trim().is_empty());
+    task.model = given(&call.model).or(task.model.take()).or(given(&agent.settings.model));
+    task.effort = given(&call.effort).or(task.effort.take()).or(given(&agent.settings.effort));
+    task.max_cost_usd = call.max_cost_usd.or(task.max_cost_usd);
+
+    let terms = terms(context, call, task, settings);
+    let preface = if task.plan_only {
+        Some(MAKE_A_PLAN)
+    } else {
+        (had_plan && task.access > Access::Read).then_some(CARRY_IT_OUT)
+    };
+    let rules = |lists: &[String]| {
+        lists.iter().flat_map(|list| Rule::split(list)).map(String::from).collect::<Vec<_>>()
+    };
+    let brief = Brief {
+        agent: agent.name.clone(),
+        prompt: preface.map_or_else(|| call.text.clone(), |preface| format!("{preface}\n\n{}", call.text)),
+        cwd: task.cwd.clone(),
+        add_dirs: task.add_dirs.clone(),
+        model: task.model.clone(),
+        effort: task.effort.clone(),
+        session: task.session_id.clone(),
+        access: task.access,
+        permission_mode: settings.permission_mode,
+        allowed_tools: [rules(&settings.allowed_tools), call.allowed_tools.clone()].concat(),
+        disallowed_tools: rules(&settings.disallowed_tools),
+        system_prompt: settings.append_system_prompt.clone(),
+        extra_args: [&agent.settings.extra_args[..], &call.extra_args].concat(),
+        is_capped: terms.caps.is_set(),
+        scratch: context.services.state.scratch().join(format!("{:016x}", fastrand::u64(..))),
+        ..Brief::default()
+    };
+    let mut environment = origin.environment.for_worker();
+    environment.set("PWD", &task.cwd);
+    environment.set("SUPERVISE_STATE_DIR", context.services.state.root());
+    let metering = agent.invoke(brief.clone(), &environment)?.metering;
+    check_budget(context, task, &terms, metering).await?;
+    let audit_log: Option<Arc<Path>> = settings.audit_log.as_ref().map(|path| origin.absolute(path).into());
+    if let Some(path) = &audit_log {
+        // A turn that could not be recorded does not start.
+        context.services.audit.append(path, "").await?;
+    }
+    let has_amnesia = task.turns > 0 && task.session_id.is_none();
+    Ok(TurnOrder {
+        message: call.text.clone(),
+        policy: policy(call, &agent, &brief)?,
+        launcher: Launcher { agent, program, brief, environment, inheritance: context.caller.inheritance },
+        claim: match (terms.caps.day, metering.mid_turn) {
+            (None, _) => Claim::None,
+            (Some(_), true) => Claim::Shared,
+            (Some(_), false) => Claim::Whole,
+        },
+        terms,
+        settings: settings.clone(),
+        audit_log,
+        notifies: settings.notify && call.presence == Presence::Background,
+        warnings: Vec::from_iter(has_amnesia.then(|| {
+            "there was no session to resume, so the agent does not remember the earlier turns".into()
+        })),
+    })
+}
+
+fn terms(context: &Context, call: &Prompt, task: &Task, settings: &Settings) -> Terms {
+    let may_ask = settings.ask_permission && settings.permission_mode != PermissionMode::DontAsk;
+    let attendance = match (context.caller.front, settings.permission_timeout_seconds) {
+        _ if !may_ask || call.presence == Presence::Script => Attendance::Nobody,
+        (Front::Shell, _) | (Front::Mcp, 0) => Attendance::Waits,
+        (Front::Mcp, limit) => Attendance::WaitsFor(seconds(limit)),
+    };
+    Terms {
+        attendance,
+        caps: Caps {
+            run: call.budget,
+            task: Dollars::lower(task.max_cost_usd, settings.max_cost_usd),
+            day: settings.daily_budget_usd,
+            run_tokens: call.max_tokens,
+        },
+        price: task.model.iter().chain([&task.agent]).find_map(|name| settings.prices.get(name)).copied(),
+        waits_for_limit: call.waits_for_limit,
+    }
+}
+
+fn policy(call: &Prompt, agent: &Agent, brief: &Brief) -> Result<Policy> {
+    let granted = call.allow.iter().map(|prefix| Pattern::parse(prefix).map(Rule::Command));
+    let allowed = brief
+        .allowed_tools
+        .iter()
+        .filter(|_| !agent.applies_allowed_tools())
+        .map(|rule| Ok(Rule::parse(rule)));
+    Ok(Policy {
+        access: brief.access,
+        asks_before_edits: matches!(brief.permission_mode, PermissionMode::Manual | PermissionMode::DontAsk),
+        allowed: granted.chain(allowed).collect::<Result<_>>()?,
+        denied: brief.disallowed_tools.iter().map(|rule| Rule::parse(rule)).collect(),
+    })
+}
+
+async fn check_budget(context: &Context, task: &Task, terms: &Terms, metering: Metering) -> Result<()> {
+    terms.caps.check(&task.agent, metering, terms.price.is_some())?;
+    let day = if terms.caps.day.is_some() { context.services.budget.spent_today().await? } else { 0.0 };
+    terms.caps.breach(&Spending { task: task.usage, day, ..Spending::default() }).map_or(Ok(()), Err)
+}
