@@ -1,0 +1,15 @@
+//! The real agents, against the lab's scripted model. `lab/README.md` says how to run these, and
+//! what the directives in their prompts mean.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod lab;
+#[macro_use]
+mod workers;
+
+mod conversations;
+mod failures;
+mod mcp_clients;
+mod permissions;
+mod stopping;
