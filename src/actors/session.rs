@@ -111,7 +111,7 @@ impl Session {
         let hello: Hello<&RawValue> = serde_json::from_str(line)?;
         if hello.version == VERSION {
             let caller = serde_json::from_str(hello.caller.get())?;
-            self.context = Some(Arc::new(Context { services: services.clone(), caller }));
+            self.context = Some(Arc::new(Context::new(services.clone(), caller)));
             self.client.send(&Welcome::Ready);
         } else {
             tokio::spawn(turn_away(services.clone(), self.client.clone()));

@@ -25,6 +25,7 @@ pub enum Entry<'a> {
         plan_only: bool,
         resume: bool,
         command: &'a [String],
+        env_repaired: &'a [&'a str],
     },
     ToolUse {
         tool: &'a str,

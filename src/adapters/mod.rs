@@ -3,11 +3,13 @@
 pub mod agents;
 pub mod audit;
 pub mod directories;
+pub mod doctor;
 pub mod keyboard;
 pub mod notification;
 pub mod permissions;
 pub mod platform;
 pub mod process;
+pub mod repair;
 pub mod repository;
 pub mod settings;
 pub mod socket;

@@ -2,11 +2,14 @@
 #![allow(unsafe_code)]
 
 use std::{
+    ffi::{CStr, OsStr, OsString},
     fs::{self, File},
     io::{self, PipeReader},
+    mem::MaybeUninit,
     os::{
         fd::{AsFd, AsRawFd, IntoRawFd},
         unix::{
+            ffi::OsStrExt,
             fs::{FileTypeExt, MetadataExt},
             process::CommandExt,
         },
@@ -38,6 +41,44 @@ pub fn name_process() {
 
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+pub fn parent() -> u32 {
+    std::os::unix::process::parent_id()
+}
+
+pub struct Account {
+    pub name: OsString,
+    pub home: PathBuf,
+    pub shell: PathBuf,
+}
+
+/// The user's entry in the system's accounts.
+pub fn account() -> Option<Account> {
+    let (mut entry, mut found) = (MaybeUninit::<libc::passwd>::uninit(), std::ptr::null_mut());
+    let mut strings = vec![0; 16 << 10];
+    // SAFETY: every pointer is to a live local of the stated size. If `found` is set, it points at
+    // `entry`, whose fields point at strings that end within `strings`.
+    unsafe {
+        libc::getpwuid_r(
+            process::getuid().as_raw(),
+            entry.as_mut_ptr(),
+            strings.as_mut_ptr(),
+            strings.len(),
+            &mut found,
+        );
+        let text = |field| OsStr::from_bytes(CStr::from_ptr(field).to_bytes()).to_owned();
+        found.as_ref().map(|entry| Account {
+            name: text(entry.pw_name),
+            home: text(entry.pw_dir).into(),
+            shell: text(entry.pw_shell).into(),
+        })
+    }
+}
+
+/// Where a login session keeps its sockets.
+pub fn runtime_directory() -> PathBuf {
+    format!("/run/user/{}", process::getuid().as_raw()).into()
 }
 
 /// Makes the orphans below this process its own children, so that none slips away.

@@ -5,15 +5,12 @@ use super::{
     output::{self, DIM, paint},
     tasks::Format,
 };
-use crate::{adapters::agents::catalog, client::Client, domain::error::Result};
+use crate::{client::Client, domain::error::Result};
 
-pub fn agents(client: &Client, format: Format) -> Result<Exit> {
-    let settings = client.settings()?;
-    let agents = catalog::describe(&settings, client.caller.origin());
+pub async fn agents(client: &Client, format: Format) -> Result<Exit> {
+    let (default_agent, agents) = client.agents().await?;
     if format.json {
-        output::leave_if_unread(output::json(
-            &json!({"default_agent": settings.default_agent, "agents": agents}),
-        ));
+        output::leave_if_unread(output::json(&json!({"default_agent": default_agent, "agents": agents})));
     } else {
         for agent in agents {
             let style = if agent.available { anstyle::Style::new() } else { DIM };

@@ -11,8 +11,8 @@ use crate::domain::{
 
 /// Words that people will take for verbs of a tool like this, though this version lacks them.
 const RESERVED: &[&str] = &[
-    "collab", "diff", "discard", "doctor", "merge", "open", "pair", "race", "redo", "review", "term",
-    "trust", "ui", "undo", "watch",
+    "collab", "diff", "discard", "merge", "open", "pair", "race", "redo", "review", "term", "trust", "ui",
+    "undo", "watch",
 ];
 /// A verb with its operands is a few bare words. More than that is a sentence.
 const LONGEST_COMMAND: usize = 4;

@@ -7,6 +7,7 @@ mod cancel;
 mod config;
 mod daemon;
 mod demo;
+mod doctor;
 mod grammar;
 mod logs;
 mod output;
@@ -94,6 +95,9 @@ enum Verb {
     /// List the agents, and whether each is installed
     #[command(after_help = "Example: supervise agents --json")]
     Agents(tasks::Format),
+    /// Check each agent's program, version and login, and say how to fix what is wrong
+    #[command(after_help = "Example: supervise doctor")]
+    Doctor(tasks::Format),
     /// Show or change the settings
     #[command(after_help = "Example: supervise config set agents.claude.model opus")]
     Config(config::Args),
@@ -173,7 +177,8 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
         Verb::Deny(args) => approve::deny(&client, args).await,
         Verb::Permissions(args) => permissions::permissions(&client, args).await,
         Verb::Cancel(args) => cancel::cancel(&client, args).await,
-        Verb::Agents(format) => agents::agents(&client, format),
+        Verb::Agents(format) => agents::agents(&client, format).await,
+        Verb::Doctor(format) => Ok(doctor::doctor(&client, format).await),
         Verb::Config(args) => config::config(&client, args),
         Verb::Daemon(verb) => daemon::daemon(&client, verb).await,
         Verb::Demo => demo::demo(),

@@ -12,7 +12,11 @@ pub use reader::Reader;
 
 use crate::{
     adapters::{
+        agents::catalog::{self, Description},
+        directories::Origin,
+        doctor::{self, Diagnosis},
         platform::{self, Inheritance},
+        repair::repair,
         settings, socket,
         store::StateDir,
     },
@@ -51,6 +55,25 @@ impl Client {
 
     pub fn settings(&self) -> Result<Settings> {
         settings::load(&self.state, &self.caller.environment)
+    }
+
+    /// The default agent's name, and every agent as a task would find it. This needs no daemon.
+    pub async fn agents(&self) -> Result<(String, Vec<Description>)> {
+        let (settings, Caller { cwd, environment, inheritance, .. }) = (self.settings()?, &self.caller);
+        let repaired = repair(&platform::own_program(), environment, *inheritance).await;
+        let agents = catalog::describe(&settings, Origin { cwd, environment: &repaired.environment });
+        Ok((settings.default_agent, agents))
+    }
+
+    /// This needs no daemon either, since the trouble may be that none can start.
+    pub async fn diagnose(&self) -> Diagnosis {
+        doctor::diagnose(
+            &self.state,
+            self.caller.origin(),
+            self.caller.inheritance,
+            self.caller.front == Front::Mcp,
+        )
+        .await
     }
 
     /// Starts a daemon if there is none, also after the last one died.

@@ -5,9 +5,13 @@ mod prompt;
 mod watch;
 
 use serde_json::value::{RawValue, to_raw_value};
+use tokio::sync::OnceCell;
 
 use crate::{
-    adapters::settings,
+    adapters::{
+        repair::{Repaired, repair},
+        settings,
+    },
     domain::{
         error::{Error, Result},
         select::Listing,
@@ -24,9 +28,21 @@ use crate::{
 pub struct Context {
     pub services: Services,
     pub caller: Caller,
+    repaired: OnceCell<Repaired>,
 }
 
 impl Context {
+    pub fn new(services: Services, caller: Caller) -> Self {
+        Self { services, caller, repaired: OnceCell::new() }
+    }
+
+    /// The client's environment as its work gets it. This can take a login shell, so it is done once.
+    async fn repaired(&self) -> &Repaired {
+        self.repaired
+            .get_or_init(|| repair(&self.services.program, &self.caller.environment, self.caller.inheritance))
+            .await
+    }
+
     /// Read afresh each time, so that an edit of the file reaches a client that stays connected.
     fn settings(&self) -> Result<Settings> {
         settings::load(&self.services.state, &self.caller.environment)

@@ -100,6 +100,7 @@ impl State {
                     plan_only: *plan_only,
                     resume,
                     command: &launch.command,
+                    env_repaired: &self.launcher.repaired,
                 }
                 .line(*task_id),
             );

@@ -145,7 +145,7 @@ fn built_in(name: &str) -> Option<&'static BuiltIn> {
 }
 
 impl Agent {
-    fn is_mock(&self) -> bool {
+    pub fn is_mock(&self) -> bool {
         self.built_in.is_some_and(|agent| agent.name == MOCK)
     }
 

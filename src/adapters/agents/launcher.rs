@@ -24,6 +24,8 @@ pub struct Launcher {
     pub program: PathBuf,
     pub brief: Brief,
     pub environment: Environment,
+    /// The variables that the client's own environment lacked.
+    pub repaired: Vec<&'static str>,
     pub inheritance: Inheritance,
 }
 

@@ -6,7 +6,7 @@ use super::{
     Launch,
     link::{Link, Report},
 };
-use crate::domain::event::Exit;
+use crate::domain::{event::Exit, text};
 
 const KEPT_BYTES: usize = 64 << 10;
 
@@ -15,6 +15,17 @@ pub struct Captured {
     pub exit: Exit,
     pub stdout: String,
     pub stderr: String,
+}
+
+impl Captured {
+    /// What it printed, or why it could not start, as one short line.
+    pub fn summary(&self) -> String {
+        match &self.exit {
+            Exit::NotStarted(reason) => reason.clone(),
+            Exit::Stopped => "it did not finish in time".into(),
+            _ => text::headline(&text::uncoloured(&format!("{} {}", self.stdout, self.stderr)), 300),
+        }
+    }
 }
 
 pub async fn run(keeper_program: &Path, launch: &Launch, limit: Duration) -> Captured {

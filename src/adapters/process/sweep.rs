@@ -83,6 +83,13 @@ pub fn end_marked(markers: &[String]) {
     }
 }
 
+/// The names in the environment that a process was started with.
+pub fn variable_names(pid: u32) -> Vec<String> {
+    let processes = Processes::scan_with(ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));
+    let variables = processes.get(pid).map(sysinfo::Process::environ).unwrap_or_default();
+    variables.iter().filter_map(|variable| Some(variable.to_str()?.split_once('=')?.0.into())).collect()
+}
+
 /// The machine's processes at one moment.
 pub struct Processes {
     system: Option<System>,
@@ -126,8 +133,12 @@ impl Processes {
         family
     }
 
+    fn get(&self, pid: u32) -> Option<&sysinfo::Process> {
+        self.system.as_ref()?.process(sysinfo::Pid::from_u32(pid))
+    }
+
     fn describe(&self, pid: u32) -> Option<Process> {
-        let process = self.system.as_ref()?.process(sysinfo::Pid::from_u32(pid))?;
+        let process = self.get(pid)?;
         let command = process.cmd().join(" ".as_ref());
         // A process with no command line is already on its way out.
         let is_alive = process.status() != ProcessStatus::Zombie && !command.is_empty();

@@ -81,6 +81,12 @@ pub fn tools() -> Vec<ToolSpec> {
             read::list_agents,
         ),
         ToolSpec::new(
+            "agent_diagnose",
+            Reads,
+            "Find out why an agent does not run: its path, version and login, and variables that are missing. Call it when a task fails for no clear reason.",
+            read::diagnose,
+        ),
+        ToolSpec::new(
             "agent_answer_permission",
             Delegates,
             "Allow or deny what a waiting task asks for, or answer its question. The decision is the user's.",

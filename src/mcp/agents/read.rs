@@ -8,7 +8,6 @@ use serde_json::json;
 
 use super::wait::{Goal, Wait};
 use crate::{
-    adapters::agents::catalog,
     domain::{
         error::{Error, Result},
         select::{Filter, Selector},
@@ -208,12 +207,21 @@ pub async fn list_tasks(invocation: Invocation, ListTasks { offset }: ListTasks)
 pub struct Nothing {}
 
 pub async fn list_agents(invocation: Invocation, _: Nothing) -> Result<Answer> {
-    let settings = invocation.client.settings()?;
-    let agents = catalog::describe(&settings, invocation.client.caller.origin());
+    let (default_agent, agents) = invocation.client.agents().await?;
     let next = "Pass a name as `agent` to agent_run_task.";
     let rows: Vec<String> = agents.iter().map(ToString::to_string).collect();
     Ok(Answer::Complete {
         text: replies::paragraphs(&[&rows.join("\n"), next]),
-        fields: json!({"default_agent": settings.default_agent, "agents": agents, "next": next}),
+        fields: json!({"default_agent": default_agent, "agents": agents, "next": next}),
     })
+}
+
+pub async fn diagnose(invocation: Invocation, _: Nothing) -> Result<Answer> {
+    let diagnosis = invocation.client.diagnose().await;
+    let next = "Tell the user of any finding, with its fix.";
+    Ok(Answer::Complete { text: diagnosis.to_string().trim_end().into(), fields: json!(diagnosis) }.adding(
+        next,
+        "next",
+        next.into(),
+    ))
 }

@@ -8,6 +8,7 @@ use crate::{
         catalog::{self, Agent},
         launcher::Launcher,
     },
+    adapters::directories::Origin,
     domain::{
         budget::{Caps, Metering, Spending},
         error::Result,
@@ -36,7 +37,8 @@ pub async fn draw_up(
     had_plan: bool,
     settings: &Settings,
 ) -> Result<TurnOrder> {
-    let origin = context.caller.origin();
+    let repaired = context.repaired().await;
+    let origin = Origin { cwd: &context.caller.cwd, environment: &repaired.environment };
     let agent = catalog::find(settings, &task.agent)?;
     let program = agent.locate(origin)?;
     // A follow-up's directories may have gone, or be out of bounds for this client.
@@ -92,7 +94,14 @@ pub async fn draw_up(
     Ok(TurnOrder {
         message: call.text.clone(),
         policy: policy(call, &agent, &brief)?,
-        launcher: Launcher { agent, program, brief, environment, inheritance: context.caller.inheritance },
+        launcher: Launcher {
+            agent,
+            program,
+            brief,
+            environment,
+            repaired: repaired.names.clone(),
+            inheritance: context.caller.inheritance,
+        },
         claim: match (terms.caps.day, metering.mid_turn) {
             (None, _) => Claim::None,
             (Some(_), true) => Claim::Shared,
