@@ -88,9 +88,9 @@ fn a_turn_is_ended_at_its_time_limit_and_can_be_resumed() {
     let script = Script::claude().forks_every_kind_of_child().runs("make", "ok").works_until_interrupted();
     let claude = world.install("claude", script);
 
-    let turn = world.command(["build it all"]).env("SUPERVISE_TASK_TIMEOUT_SECONDS", "1").run();
+    let turn = world.command(["build it all"]).env("SUPERVISE_TASK_TIMEOUT_SECONDS", "2").run();
 
-    turn.exits(1).notes("timed out after 1");
+    turn.exits(1).notes("timed out after 2");
     assert_eq!(world.survivors(), []);
     assert_eq!(world.latest().status(), "failed");
     claude.rescript(Script::claude().answers("Built."));
@@ -227,5 +227,34 @@ fn cancelling_a_run_call_cancels_its_turn() {
     mcp.cancel(call);
 
     world.latest().wait().exits(130);
+    assert_eq!(world.survivors(), []);
+}
+
+#[test]
+fn a_run_call_that_is_cancelled_in_the_same_breath_leaves_nothing_running() {
+    let world = World::new();
+    let mut mcp = world.mcp();
+    // Frozen, so that it reads the call and its cancellation together.
+    mcp.server.process.signal(Signal::STOP);
+
+    let call = mcp.begin("agent_run_task", json!({"agent": "mock", "prompt": "sleep 600"}));
+    mcp.cancel(call);
+    mcp.server.process.signal(Signal::CONT);
+
+    eventually("the task is listed", || !world.records().is_empty());
+    world.latest().wait().exits(130);
+    assert_eq!(world.survivors(), []);
+}
+
+#[test]
+fn a_flood_of_output_does_not_hold_off_a_cancel() {
+    let world = World::new();
+    let flood = (0..2000).fold(Script::claude().says("ready"), |script, _| script.emits("filler\n", 10_000));
+    world.install("claude", flood.hangs());
+    let task = world.start(["print a lot"]);
+    task.wait_for_session();
+
+    task.cancel().shows("is canceled");
+
     assert_eq!(world.survivors(), []);
 }
