@@ -51,6 +51,19 @@ impl Usage {
         }
     }
 
+    /// A later report that leaves a figure out does not take back what an earlier one said.
+    pub fn or(self, earlier: Self) -> Self {
+        Self {
+            cost_usd: self.cost_usd.or(earlier.cost_usd),
+            input_tokens: self.input_tokens.or(earlier.input_tokens),
+            output_tokens: self.output_tokens.or(earlier.output_tokens),
+            cache_read_tokens: self.cache_read_tokens.or(earlier.cache_read_tokens),
+            cache_write_tokens: self.cache_write_tokens.or(earlier.cache_write_tokens),
+            cost_partial: self.cost_partial || (self.cost_usd.is_none() && earlier.cost_usd.is_some()),
+            ..self
+        }
+    }
+
     /// What these running totals have gained over `earlier` ones.
     pub fn since(self, earlier: Self) -> Self {
         let started_over = self.cost_usd.is_some() && self.cost_usd < earlier.cost_usd;

@@ -3,11 +3,17 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod access;
+mod approvals;
 mod bad_input;
+mod budgets;
 mod conversations;
 mod daemon;
 mod demo;
+mod doctor;
+mod elicitation;
 mod environment;
+mod grants;
 mod listings;
 mod logs;
 mod mcp_protocol;
@@ -18,6 +24,7 @@ mod queue;
 #[cfg(debug_assertions)]
 mod restarts;
 mod settings;
+mod steering;
 mod stopping;
 mod templates;
 mod terminal;

@@ -153,9 +153,8 @@ impl Turn {
             Event::Model(name) => self.task.model_used = Some(name),
             Event::Usage { turn, totals } => {
                 self.task.session_totals = totals.or(self.task.session_totals);
-                self.set_usage(
-                    self.usage_before_launch + self.terms.price.map_or(turn, |price| price.estimate(turn)),
-                );
+                let priced = self.terms.price.map_or(turn, |price| price.estimate(turn));
+                self.set_usage((self.usage_before_launch + priced).or(self.task.turn.turn_usage));
                 return vec![Effect::Spend(Then::Nothing)];
             }
             Event::Checkpoint => return vec![Effect::Spend(Then::Proceed)],
