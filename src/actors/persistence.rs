@@ -17,7 +17,7 @@ pub struct PersistenceActor(pub StateDir);
 
 impl Actor for PersistenceActor {
     type Msg = PersistenceMsg;
-    /// The tasks that were saved since the last sync.
+    /// The tasks that were written to since the last sync.
     type State = HashSet<TaskId>;
     type Arguments = ();
 
@@ -31,12 +31,16 @@ impl Actor for PersistenceActor {
         message: Self::Msg,
         unsynced: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
+        let mut sync_soon = |task| {
+            if unsynced.is_empty() {
+                myself.send_after(SYNC_AFTER, || PersistenceMsg::Sync);
+            }
+            unsynced.insert(task);
+        };
         match message {
+            PersistenceMsg::Wrote(task) => sync_soon(task),
             PersistenceMsg::Save(task, reply) => {
-                if unsynced.is_empty() {
-                    myself.send_after(SYNC_AFTER, || PersistenceMsg::Sync);
-                }
-                unsynced.insert(task.task_id);
+                sync_soon(task.task_id);
                 let _ = reply.send(records::save(&self.0, &task));
             }
             PersistenceMsg::Remove(tasks) => {

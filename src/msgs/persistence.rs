@@ -12,6 +12,8 @@ use crate::domain::{
 pub enum PersistenceMsg {
     /// Answered once the record would survive `kill -9`.
     Save(Arc<Task>, RpcReplyPort<Result<()>>),
+    /// This task's transcript has grown.
+    Wrote(TaskId),
     Remove(Vec<TaskId>),
     /// Answered with the grants that it removed.
     ChangeGrants(GrantChange, RpcReplyPort<Result<Vec<Grant>>>),
@@ -40,6 +42,10 @@ impl Persistence {
 
     pub async fn change_grants(&self, change: GrantChange) -> Result<Vec<Grant>> {
         self.call(|reply| PersistenceMsg::ChangeGrants(change.clone(), reply)).await?
+    }
+
+    pub fn wrote(&self, task: TaskId) {
+        self.tell(PersistenceMsg::Wrote(task));
     }
 
     pub async fn remove(&self, tasks: Vec<TaskId>) -> Result<()> {

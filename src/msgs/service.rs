@@ -32,6 +32,11 @@ impl<M: Message> Service<M> {
         self.0.borrow().as_ref().map(ActorRef::get_cell)
     }
 
+    /// For a message that may be lost in a restart.
+    pub(super) fn tell(&self, message: M) {
+        self.0.borrow().as_ref().map(|actor| actor.cast(message));
+    }
+
     /// Delivers to this actor or, if it is down, to its successor.
     pub(super) async fn send(&self, mut message: M) -> Result<()> {
         let mut current = self.0.subscribe();

@@ -53,3 +53,10 @@ fn variable(name: &str) -> String {
     env::var(name)
         .unwrap_or_else(|_| panic!("{name} is not set: run `lab/with-agents cargo test --test real_agents`"))
 }
+
+/// How many requests to the model held this.
+pub fn requests_with(text: &str) -> usize {
+    let requests = fs::read(variable("AGENT_LAB_REQUESTS")).unwrap();
+    let holds = |request: &&[u8]| memchr::memmem::find(request, text.as_bytes()).is_some();
+    requests.split(|&byte| byte == b'\n').filter(holds).count()
+}

@@ -8,7 +8,9 @@ mod lab;
 #[macro_use]
 mod workers;
 
+mod budgets;
 mod conversations;
+mod doctor;
 mod failures;
 mod mcp_clients;
 mod permissions;

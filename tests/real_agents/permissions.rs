@@ -29,3 +29,18 @@ fn a_command_approved_in_advance_runs(worker: &Worker) {
 
     assert!(world.project().join("ran").exists());
 }
+
+#[test]
+fn claudes_question_reaches_the_user_and_the_answer_reaches_the_model() {
+    let world = lab::world();
+    let options = r#"[{"label":"Red","description":"r"},{"label":"Blue","description":"b"}]"#;
+    let question =
+        format!(r#"{{"question":"Which?","header":"Colour","multiSelect":false,"options":{options}}}"#);
+    let task =
+        world.start([format!(r#"CALL AskUserQuestion {{"questions":[{question}]}} ;; RESULT"#).as_str()]);
+    task.wait().exits(4).notes("Which? [Red | Blue]");
+
+    world.supervise(["approve", "--answer", "Blue"]).succeeds();
+
+    task.wait().succeeds().shows(r#""Which?"="Blue""#);
+}

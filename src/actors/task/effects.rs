@@ -180,6 +180,7 @@ impl State {
         if let Some(trail) = &self.trail {
             trail.add(audit::tool_entries(self.turn.task.task_id, &lines));
         }
+        self.services.persistence.wrote(self.turn.task.task_id);
         let has_room = self.settings.check_transcript(self.transcript.end().offset);
         if let Err(error) = has_room.and_then(|()| self.transcript.append(lines)) {
             self.advance(|turn| turn.halt(Halt::Failed(error)));

@@ -31,7 +31,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn open(state: &StateDir, day: Date) -> Result<Self> {
-        let path = |day: Date| state.spending().join(format!("{day}.jsonl"));
+        let path = |day: Date| state.spending_on(day);
         let mut ledger = Self { day, path: path(day), spent: 0.0, totals: HashMap::new() };
         // A turn can run past midnight.
         for (file, is_today) in [(path(day.yesterday().unwrap_or(Date::MIN)), false), (path(day), true)] {

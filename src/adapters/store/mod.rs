@@ -59,8 +59,8 @@ impl StateDir {
         self.0.join("grants.json")
     }
 
-    pub fn spending(&self) -> PathBuf {
-        self.0.join("spending")
+    pub fn spending_on(&self, day: jiff::civil::Date) -> PathBuf {
+        self.0.join(format!("spending/{day}.jsonl"))
     }
 
     /// Holds a directory for each running turn that needs one.

@@ -77,11 +77,12 @@ pub fn remove(state: &StateDir, task: TaskId) {
     }
 }
 
-/// Flushes these tasks' files to the disk.
+/// Flushes these tasks' files to the disk, with the spending and grants that go with them.
 pub fn sync(state: &StateDir, tasks: impl IntoIterator<Item = TaskId>) {
     let kept = [TaskFile::Transcript, TaskFile::Result, TaskFile::Record];
     let paths = tasks.into_iter().flat_map(|task| kept.map(|file| state.task_file(task, file)));
-    for path in paths.chain([state.tasks()]) {
+    let ledger = state.spending_on(jiff::ZonedDateTime::now().date());
+    for path in paths.chain([state.tasks(), ledger, state.grants()]) {
         if let Ok(file) = fs::File::open(&path)
             && let Err(error) = file.sync_all()
         {

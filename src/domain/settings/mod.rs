@@ -101,9 +101,14 @@ impl Settings {
     pub fn with_defaults_shown(self) -> Self {
         Self {
             max_concurrent: self.max_concurrent.or(Some(DEFAULT_CONCURRENCY)),
-            allow_full_access: self.allow_full_access.or(Some(false)),
+            allow_full_access: Some(self.allows_full_access()),
             ..self
         }
+    }
+
+    /// To an MCP caller. A user who configures `bypassPermissions` has asked for it, unless they also said no.
+    pub fn allows_full_access(&self) -> bool {
+        self.allow_full_access.unwrap_or(self.permission_mode == PermissionMode::BypassPermissions)
     }
 
     pub fn concurrency(&self) -> usize {

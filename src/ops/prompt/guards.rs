@@ -137,8 +137,6 @@ pub fn check_access(context: &Context, access: Access, settings: &Settings) -> R
     Ok(())
 }
 
-/// A user who configures `bypassPermissions` has asked for it, unless they also said no.
 fn may_have_full_access(context: &Context, settings: &Settings) -> bool {
-    context.caller.front == Front::Shell
-        || settings.allow_full_access.unwrap_or(settings.permission_mode == PermissionMode::BypassPermissions)
+    context.caller.front == Front::Shell || settings.allows_full_access()
 }

@@ -114,11 +114,15 @@ impl TurnResult<'_> {
     pub fn share(&self, totals_before: Usage) -> Usage {
         let gained = self.totals().since(totals_before);
         let (exact, plain) = (&self.0["model_usage_since_last_result"], &self.0["usage"]);
+        // A model call that is broken off is still billed, and is in none of the figures.
+        let was_cut_off = self.0["terminal_reason"] == "aborted_streaming";
         let counted = if exact.is_object() { summed(exact) } else { gained };
         Usage {
             cost_usd: counted.cost_usd.or(gained.cost_usd),
             duration_ms: self.0["duration_ms"].as_u64(),
             num_turns: self.0["num_turns"].as_u64(),
+            cost_partial: was_cut_off,
+            tokens_partial: was_cut_off,
             input_tokens: counted.input_tokens.or(plain["input_tokens"].as_u64()),
             output_tokens: counted.output_tokens.or(plain["output_tokens"].as_u64()),
             cache_read_tokens: counted.cache_read_tokens.or(plain["cache_read_input_tokens"].as_u64()),
