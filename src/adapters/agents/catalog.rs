@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Brief, Invocation, claude, mock, template};
+use super::{Brief, Invocation, claude, codex, mock, template};
 use crate::{
     adapters::{directories::Origin, platform},
     domain::{
@@ -34,6 +34,13 @@ const BUILT_IN: &[BuiltIn] = &[
         programs: &["claude"],
         install: "npm install -g @anthropic-ai/claude-code",
         invoke: |brief, _| Ok(claude::invoke(brief)),
+    },
+    BuiltIn {
+        name: "codex",
+        alias: Some("x"),
+        programs: &["codex"],
+        install: "npm install -g @openai/codex",
+        invoke: codex::invoke,
     },
     BuiltIn {
         name: MOCK,

@@ -80,11 +80,13 @@ impl Conversation {
     }
 
     pub fn stderr(&mut self, bytes: &[u8]) {
-        let Self { out, stderr, last_words, .. } = self;
+        let Self { protocol, out, stderr, last_words, .. } = self;
         stderr.split(bytes, |line, _| {
             let line = decode(line);
             let line = text::uncoloured(&line);
-            if !line.trim().is_empty() {
+            if protocol.log(&line, out) {
+                out.lines.end();
+            } else if !line.trim().is_empty() {
                 out.lines.note(Kind::Warning, &line);
                 last_words.extend([&text::clip(&line, LAST_WORDS_BYTES), "\n"]);
             }

@@ -2,6 +2,7 @@
 
 pub mod catalog;
 mod claude;
+mod codex;
 pub mod conversation;
 mod json;
 pub mod launcher;
@@ -63,7 +64,6 @@ impl Brief {
     }
 
     /// For an agent whose `allowed_tools` are applied by the policy alone.
-    #[expect(dead_code, reason = "no such agent is built in yet")]
     fn refuse_claude_rules(&self) -> Result<()> {
         let rule = self.allowed_tools.iter().find(|rule| matches!(Rule::parse(rule), Rule::Other(_)));
         self.refuse([
@@ -96,6 +96,11 @@ pub trait Protocol: Send {
 
     /// Takes one line of stdout. `false` means that it is plain text, to be shown as it is.
     fn line(&mut self, line: &str, out: &mut Output) -> bool;
+
+    /// Takes one line of stderr. `false` means that it is a complaint, to be shown as a warning.
+    fn log(&mut self, _line: &str, _out: &mut Output) -> bool {
+        false
+    }
 
     /// Answers an [`Event::Asked`].
     fn answer(&mut self, _key: &str, _decision: &Decision, _out: &mut Output) {}

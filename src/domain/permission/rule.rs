@@ -53,6 +53,10 @@ impl Rule {
         if let Self::Command(pattern) = self { Some(pattern) } else { None }
     }
 
+    pub fn is_about_edits(&self) -> bool {
+        matches!(self, Self::Tool(tool) if EDIT_TOOLS.contains(&tool.as_str()))
+    }
+
     /// Whether allowing this would allow any command at all. In doubt, it would.
     pub fn opens_shell(&self) -> bool {
         match self {
@@ -74,7 +78,7 @@ impl Rule {
             .tool
             .strip_prefix(tool.as_str())
             .is_some_and(|rest| tool.starts_with("mcp__") && rest.starts_with("__"));
-        let is_edit = matches!(ask.action, Action::Edit { .. }) && EDIT_TOOLS.contains(&tool.as_str());
+        let is_edit = matches!(ask.action, Action::Edit { .. }) && self.is_about_edits();
         tool.eq_ignore_ascii_case(&ask.tool) || is_of_server || is_edit
     }
 
