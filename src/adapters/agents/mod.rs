@@ -7,6 +7,8 @@ pub mod conversation;
 mod json;
 pub mod launcher;
 pub mod mock;
+#[cfg(test)]
+mod replay;
 mod template;
 
 use std::path::PathBuf;
