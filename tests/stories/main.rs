@@ -7,6 +7,7 @@ mod access;
 mod approvals;
 mod bad_input;
 mod budgets;
+mod codex;
 mod conversations;
 mod daemon;
 mod demo;

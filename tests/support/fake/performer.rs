@@ -43,6 +43,9 @@ extern "C" fn perform_if_fake() {
 fn perform(program: &Path, arguments: Vec<String>) -> io::Result<()> {
     let files = files_of(program);
     let script: Script = serde_json::from_slice(&fs::read(files.join("script"))?)?;
+    if let Some(version) = script.version.filter(|_| arguments == ["--version"]) {
+        return writeln!(io::stdout(), "{version}");
+    }
     let launch = Launch {
         arguments,
         environment: std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect(),

@@ -14,6 +14,7 @@ pub const SESSION: &str = "session-1";
 #[must_use]
 pub struct Script {
     pub(super) steps: Vec<Step>,
+    pub(super) version: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -44,6 +45,11 @@ pub enum Child {
 impl Script {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Its answer to `--version`, which then counts as no launch.
+    pub fn with_version(self, version: &str) -> Self {
+        Self { version: Some(version.into()), ..self }
     }
 
     pub fn prints(self, line: &str) -> Self {
