@@ -2,6 +2,8 @@
 
 use std::{env, fs, path::Path};
 
+use serde_json::Value;
+
 use crate::support::World;
 
 /// What `lab/with-agents` writes under its own home.
@@ -47,6 +49,14 @@ pub fn world() -> World {
 pub fn model_saw(text: &str) -> bool {
     let requests = fs::read(variable("AGENT_LAB_REQUESTS")).unwrap();
     memchr::memmem::find(&requests, text.as_bytes()).is_some()
+}
+
+/// The latest request that held this text, and offered tools: its `path` and its `body`.
+pub fn request_with(text: &str) -> Value {
+    let requests = fs::read(variable("AGENT_LAB_REQUESTS")).unwrap();
+    let requests = String::from_utf8_lossy(&requests);
+    let line = requests.lines().rfind(|line| line.contains(text) && line.contains(r#""tools": [{"#));
+    serde_json::from_str(line.expect("the model never saw that")).unwrap()
 }
 
 fn variable(name: &str) -> String {

@@ -12,6 +12,8 @@ mod budgets;
 mod conversations;
 mod doctor;
 mod failures;
+mod matrix;
+mod matrix_codex;
 mod mcp_clients;
 mod permissions;
 mod stopping;

@@ -9,12 +9,14 @@ use crate::{
 for_each_worker!(a_command_that_nobody_can_approve_is_denied, a_command_approved_in_advance_runs);
 
 /// Agents let a plain `touch` pass as an edit.
-const SCRIPT: &str = "RUN python3 -c 'open(\"ran\", \"w\")' ;; RESULT";
+fn script(worker: &Worker) -> String {
+    (worker.asks_to_run)("python3 -c 'open(\"ran\", \"w\")'") + " ;; RESULT"
+}
 
 fn a_command_that_nobody_can_approve_is_denied(worker: &Worker) {
     let world = lab::world();
 
-    let record = world.supervise([worker.name, "--json", SCRIPT]).exits(3).notes("denied").json();
+    let record = world.supervise([worker.name, "--json", &script(worker)]).exits(3).notes("denied").json();
 
     assert!(!world.project().join("ran").exists());
     assert_eq!(record["status"], "done");
@@ -25,7 +27,11 @@ fn a_command_that_nobody_can_approve_is_denied(worker: &Worker) {
 fn a_command_approved_in_advance_runs(worker: &Worker) {
     let world = lab::world();
 
-    world.command([worker.name, SCRIPT]).env("SUPERVISE_ALLOWED_TOOLS", worker.shell_rule).run().succeeds();
+    world
+        .command([worker.name, &script(worker)])
+        .env("SUPERVISE_ALLOWED_TOOLS", worker.shell_rule)
+        .run()
+        .succeeds();
 
     assert!(world.project().join("ran").exists());
 }

@@ -1,6 +1,8 @@
 //! What differs between the agents that do the work. To add one, describe it here and name it in
 //! `for_each_worker`.
 
+use serde_json::json;
+
 pub struct Worker {
     pub name: &'static str,
     /// The variable that holds its API key.
@@ -13,6 +15,16 @@ pub struct Worker {
     pub cost_of_a_call: Option<f64>,
     /// What the user is told to do about missing or rejected credentials.
     pub login_hint: &'static str,
+    /// The directive that has it ask before it runs this command.
+    pub asks_to_run: fn(&str) -> String,
+    /// A model other than its usual one.
+    pub other_model: &'static str,
+    /// Where a request to the model has the effort, as a JSON pointer. `None` if it takes none.
+    pub effort_at: Option<&'static str>,
+    /// A message joins its turn, and does not wait for the end.
+    pub is_steerable: bool,
+    /// Otherwise its usage must be marked as partial.
+    pub reports_all_tokens: bool,
 }
 
 pub const CLAUDE: Worker = Worker {
@@ -22,12 +34,37 @@ pub const CLAUDE: Worker = Worker {
     sessions: ".claude/projects",
     cost_of_a_call: Some(0.00504),
     login_hint: "run `claude` and log in",
+    asks_to_run: |command| format!("RUN {command}"),
+    other_model: "claude-sonnet-4-6",
+    effort_at: Some("/output_config/effort"),
+    is_steerable: true,
+    reports_all_tokens: true,
+};
+
+pub const CODEX: Worker = Worker {
+    name: "codex",
+    key_variable: "OPENAI_API_KEY",
+    shell_rule: "Bash",
+    sessions: ".codex/sessions",
+    cost_of_a_call: None,
+    login_hint: "run `codex login`",
+    // It asks only to leave its sandbox.
+    asks_to_run: |command| {
+        let call =
+            json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": "needed"});
+        format!("CALL exec_command {call}")
+    },
+    other_model: "gpt-6.2-sol",
+    effort_at: Some("/reasoning/effort"),
+    is_steerable: true,
+    reports_all_tokens: true,
 };
 
 /// Makes a test of each `fn(&Worker)` for each worker.
 macro_rules! for_each_worker {
     ($($story:ident),+ $(,)?) => {
         for_each_worker!(claude, CLAUDE: $($story)+);
+        for_each_worker!(codex, CODEX: $($story)+);
     };
     ($module:ident, $worker:ident: $($story:ident)+) => {
         mod $module {
