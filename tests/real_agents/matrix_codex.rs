@@ -1,6 +1,6 @@
 //! Where Codex differs: it reports only tokens, and a sandbox stands in for most questions.
 
-use std::{fs, io::Write};
+use std::{fs, io::Write, net::TcpListener};
 
 use crate::{
     lab,
@@ -201,4 +201,21 @@ fn the_web_can_be_denied_but_a_command_cannot() {
 
     denying("WebSearch").succeeds().shows("exec_command").omits("web_search");
     denying("Bash(git push:*)").exits(1).notes("cannot be held to the denial of Bash(git push:*)");
+}
+
+#[test]
+fn its_own_download_is_ended_with_the_turn_and_not_named() {
+    let mut world = lab::world();
+    let silent_proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    world.set_env("https_proxy", format!("http://{}", silent_proxy.local_addr().unwrap()));
+    world.program("mkfifo", ["gate"]).run().succeeds();
+    let task = world.start(["x", "RUN cat gate"]);
+    eventually("git waits for the proxy", || {
+        world.survivors().iter().any(|process| process.command[0].ends_with("git-remote-https"))
+    });
+
+    fs::write(world.project().join("gate"), "open\n").unwrap();
+
+    task.wait().succeeds().omits("ended with the turn");
+    assert_eq!(world.survivors(), []);
 }

@@ -130,9 +130,11 @@ impl State {
         }
     }
 
-    fn process_ended(&mut self, ending: Ending) {
-        let closed = self
-            .converse(|conversation| (conversation.close(&ending.exit), conversation.last_words().into()));
+    fn process_ended(&mut self, mut ending: Ending) {
+        let closed = self.converse(|conversation| {
+            ending.ended.retain(|process| !conversation.is_housekeeping(&process.command));
+            (conversation.close(&ending.exit), conversation.last_words().into())
+        });
         let (unfinished, last_words) = closed.unwrap_or_default();
         self.stage = Stage::Idle;
         let prompt = &mut self.launcher.brief.prompt;

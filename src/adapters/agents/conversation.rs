@@ -103,6 +103,10 @@ impl Conversation {
         self.protocol.close(exit, &mut self.out)
     }
 
+    pub fn is_housekeeping(&self, command: &str) -> bool {
+        self.protocol.is_housekeeping(command)
+    }
+
     /// The end of stderr.
     pub fn last_words(&self) -> &str {
         &self.last_words

@@ -120,6 +120,11 @@ pub trait Protocol: Send {
         false
     }
 
+    /// Whether a process that outlived the agent was its own housekeeping, and not worth naming.
+    fn is_housekeeping(&self, _command: &str) -> bool {
+        false
+    }
+
     /// The process has ended. Returns what the agent had said, for a turn that has no result.
     fn close(&mut self, exit: &Exit, out: &mut Output) -> Option<String>;
 }

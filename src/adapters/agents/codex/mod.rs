@@ -135,6 +135,11 @@ impl Protocol for Codex {
         true
     }
 
+    /// It fetches its list of plugins on starting, and does not wait for that.
+    fn is_housekeeping(&self, command: &str) -> bool {
+        command.contains("https://github.com/openai/plugins.git")
+    }
+
     fn close(&mut self, _: &Exit, out: &mut Output) -> Option<String> {
         self.return_unheard(out);
         out.events.extend(self.refused.drain(..).map(|denial| Event::Denied { call: None, denial }));
