@@ -14,6 +14,20 @@ const RESERVED: &[&str] = &[
     "collab", "diff", "discard", "merge", "open", "pair", "race", "redo", "review", "term", "trust", "ui",
     "undo", "watch",
 ];
+/// What other tools call our verbs. These also begin sentences, so they count only before operands.
+const SYNONYMS: &[(&str, &str)] = &[
+    ("abort", "cancel"),
+    ("attach", "logs"),
+    ("continue", "-r"),
+    ("follow", "logs"),
+    ("kill", "cancel"),
+    ("list", "tasks"),
+    ("resume", "-r"),
+    ("show", "logs"),
+    ("status", "tasks"),
+    ("stop", "cancel"),
+    ("tail", "logs"),
+];
 /// A verb with its operands is a few bare words. More than that is a sentence.
 const LONGEST_COMMAND: usize = 4;
 
@@ -70,8 +84,18 @@ pub fn refuse_slip(words: &[String], cli: &Command, agents: &[&str]) -> Result<(
     let agent = text::closest(&typed, agents.iter().copied());
     let looks_like_command = words.len() <= LONGEST_COMMAND && words.iter().all(is_bare);
     let has_quoted_message = words.len() == 2 && !is_bare(&words[1]);
-    let meant = agent.or(verb.filter(|_| looks_like_command || has_quoted_message));
-    if meant.is_none() && words.len() > 1 {
+    let is_operand = |word: &String| {
+        let is_task =
+            word.strip_prefix("task-").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        (is_task && is_bare(word))
+            || ["latest", "running", "tasks", "agents", "daemon"].contains(&word.as_str())
+    };
+    let has_only_operands = words[1..].iter().all(is_operand);
+    let synonym = SYNONYMS.iter().find(|(word, _)| *word == typed && has_only_operands).map(|(_, verb)| {
+        words[1..].iter().find_map(|word| cli.find_subcommand(word)).map_or(*verb, Command::get_name)
+    });
+    let meant = synonym.or(agent).or(verb.filter(|_| looks_like_command || has_quoted_message));
+    if meant.is_none() && !has_only_operands {
         return Ok(());
     }
     let as_message = format!(

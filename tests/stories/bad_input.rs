@@ -86,6 +86,21 @@ fn a_mistyped_verb_or_agent_never_becomes_a_prompt() {
 }
 
 #[test]
+fn a_guessed_verb_before_a_task_never_becomes_a_prompt() {
+    let (world, claude) = world_with_claude();
+
+    world.supervise(["kill", "running"]).exits(2).notes("supervise cancel");
+    world.supervise(["stop", "task-1-0a1b2c3d"]).exits(2).notes("supervise cancel");
+    world.supervise(["status", "task-1"]).exits(2).notes("supervise tasks");
+    world.supervise(["list", "agents"]).exits(2).notes("supervise agents");
+    world.supervise(["inspect", "latest"]).exits(2).notes("supervise --help");
+    assert_nothing_started(&world, &claude);
+
+    world.supervise(["stop", "running", "migrations"]).succeeds();
+    assert_eq!(claude.last_launch().prompt(), "stop running migrations");
+}
+
+#[test]
 fn text_piped_to_plain_supervise_never_becomes_a_prompt() {
     let (world, claude) = world_with_claude();
 
