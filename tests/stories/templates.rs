@@ -128,3 +128,16 @@ fn what_a_template_cannot_honour_is_refused_and_never_dropped() {
 
     assert_eq!(tool.launches().len(), 1);
 }
+
+#[test]
+fn a_mistyped_placeholder_is_never_sent_as_the_prompt() {
+    for slip in ["{{promt}}", "{{ prompt }}", "{{PROMPT}}"] {
+        let (world, tool) = world_with_tool(&["--message", slip], Script::new().prints("Done."));
+
+        world.supervise(["fix it"]).exits(2).notes(slip).notes("{{prompt}}");
+
+        assert_eq!(tool.launches(), []);
+    }
+    let (world, _) = world_with_tool(&["--format={{.Model}}", "{{prompt}}"], Script::new().prints("Done."));
+    world.supervise(["fix it"]).succeeds();
+}

@@ -133,6 +133,14 @@ pub fn describe(settings: &Settings, origin: Origin) -> Vec<Description> {
 /// What the types of the settings cannot say about `[agents.*]`.
 pub fn check(settings: &Settings) -> Result<(), String> {
     for (name, agent) in &settings.agents {
+        let mut arguments = agent.command.iter().flatten();
+        if let Some((typed, meant)) = arguments.find_map(|argument| template::mistyped_placeholder(argument))
+        {
+            let [typed, meant] = [typed, meant].map(|word| ["{{", word, "}}"].concat());
+            return Err(format!(
+                "the agent `{name}` has {typed} in its command, where {meant} is the placeholder"
+            ));
+        }
         let problem = match (&agent.command, built_in(name)) {
             (Some(command), _) if command.first().is_none_or(String::is_empty) => "has an empty `command`",
             (Some(_), _) if agent.bin.is_some() => "has both `bin` and `command`",

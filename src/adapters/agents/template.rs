@@ -24,6 +24,17 @@ const TAIL_BYTES: usize = 8000;
 
 const SESSION_KEYS: [&str; 6] = ["session_id", "sessionId", "chatId", "chat_id", "thread_id", "threadId"];
 
+/// A word in double braces that is nearly a placeholder, and the one that it is near.
+/// Any other may belong to the program's own template language.
+pub fn mistyped_placeholder(argument: &str) -> Option<(&str, &'static str)> {
+    argument.split("{{").skip(1).find_map(|rest| {
+        let (typed, _) = rest.split_once("}}")?;
+        let word = typed.trim().to_lowercase();
+        let meant = text::closest(&word, ["prompt", "cwd", "model", "effort", "session"])?;
+        (typed != meant && word.chars().all(char::is_alphabetic)).then_some((typed, meant))
+    })
+}
+
 pub fn invoke(template: &[String], brief: Brief) -> Result<Invocation> {
     brief.refuse([
         (brief.access == Access::Read, "read access"),
