@@ -43,7 +43,7 @@ impl Stage {
         let state = StateDir::at(scratch.path().join("state"));
         let script_json = serde_json::to_string(&script).unwrap();
         let command = serde_json::json!([std::env::current_exe().unwrap(), AGENT, script_json, gate_path]);
-        settings::set(&state, "agents.lines.command", &command.to_string()).unwrap();
+        settings::set(&state, &Default::default(), "agents.lines.command", &command.to_string()).unwrap();
         let tree = root::start(state, env!("CARGO_BIN_EXE_supervise").into(), None).await.unwrap();
         let caller = Caller {
             front: Front::Shell,

@@ -24,7 +24,7 @@ pub fn load(state: &StateDir, environment: &Environment) -> Result<Settings> {
 }
 
 /// Sets one dotted key, and keeps the rest of the file as it was written.
-pub fn set(state: &StateDir, key: &str, value: &str) -> Result<()> {
+pub fn set(state: &StateDir, environment: &Environment, key: &str, value: &str) -> Result<()> {
     let refusal = |reason: &str| {
         Error::usage(format!("cannot set {key}: {reason}"), "see the keys with `supervise config`")
     };
@@ -60,6 +60,13 @@ pub fn set(state: &StateDir, key: &str, value: &str) -> Result<()> {
         Err(_) => as_text(),
     };
     let text = text.map_err(|reason| refusal(&reason))?;
+    // The variables can define an agent too.
+    if key == "default_agent"
+        && let Ok(mut settings) = parse(&text)
+        && let (name, Ok(())) = (settings.default_agent.clone(), settings.overlay(environment))
+    {
+        catalog::find(&settings, &name)?;
+    }
     // A config kept with other dotfiles is a link, and stays one.
     files::replace(&path.canonicalize().unwrap_or_else(|_| path.clone()), text.as_bytes())
         .doing("write", &path)

@@ -34,7 +34,9 @@ enum Verb {
 pub fn config(client: &Client, args: Args) -> Result<Exit> {
     let path = client.state.config();
     match args.verb {
-        Some(Verb::Set { key, value }) => settings::set(&client.state, &key, &value)?,
+        Some(Verb::Set { key, value }) => {
+            settings::set(&client.state, &client.caller.environment, &key, &value)?
+        }
         Some(Verb::Path) => output::leave_if_unread(output::verbatim(&format!("{}\n", path.display()))),
         None => {
             let shown = toml::to_string(&client.settings()?.with_defaults_shown());

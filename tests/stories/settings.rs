@@ -255,3 +255,14 @@ fn each_limit_on_size_is_named_when_it_is_passed() {
     assert_has(world.latest().transcript(), "kept");
     assert_eq!(world.survivors(), []);
 }
+
+#[test]
+fn the_default_agent_cannot_be_set_to_one_that_does_not_exist() {
+    let world = World::new();
+
+    world.supervise(["config", "set", "default_agent", "cluade"]).exits(2).notes("`cluade`");
+    world.supervise(["config"]).succeeds().shows("default_agent = \"claude\"");
+
+    let custom = world.command(["config", "set", "default_agent", "custom"]);
+    custom.env("SUPERVISE_CUSTOM_BIN", "aider").run().succeeds();
+}
