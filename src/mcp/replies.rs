@@ -87,6 +87,9 @@ pub fn headline(task: &Task) -> String {
 /// What a model should do about a task, having read it up to `since_line`.
 pub fn next_step(task: &Task, since_line: u64) -> String {
     let watch = format!("call agent_watch with task_id={} and since_line={since_line}", task.task_id);
+    // Without a session, a follow-up is refused or starts with no memory.
+    let afresh = "It left no session to resume, so more work needs a new task.";
+    let has_session = task.session_id.is_some();
     match task.turn.status {
         Status::Queued => format!("It waits for a free slot. To follow it, {watch}."),
         Status::Running if task.turn.stalled_since.is_some() => {
@@ -102,11 +105,14 @@ pub fn next_step(task: &Task, since_line: u64) -> String {
         Status::Done if !task.turn.denials.is_empty() => {
             "The denied actions were not done. Tell the user; if they agree, call agent_run_followup with allowed_tools.".into()
         }
+        Status::Done if !has_session => format!("Check the result. {afresh}"),
+        Status::Canceled if !has_session => afresh.into(),
         Status::Done => "Check the result. To go on, call agent_run_followup with this task_id.".into(),
         Status::Canceled => "To resume it, call agent_run_followup with this task_id.".into(),
         Status::Failed | Status::Interrupted => {
             let hint = task.turn.hint.as_deref().unwrap_or("send a follow-up");
-            format!("It did not finish: {hint}. agent_get_output has the transcript, and agent_run_followup resumes it.")
+            let sequel = if has_session { "agent_run_followup resumes it." } else { afresh };
+            format!("It did not finish: {hint}. agent_get_output has the transcript. {sequel}")
         }
     }
 }

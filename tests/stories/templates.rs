@@ -141,3 +141,15 @@ fn a_mistyped_placeholder_is_never_sent_as_the_prompt() {
     let (world, _) = world_with_tool(&["--format={{.Model}}", "{{prompt}}"], Script::new().prints("Done."));
     world.supervise(["fix it"]).succeeds();
 }
+
+#[test]
+fn a_model_is_not_told_to_follow_up_a_task_that_takes_none() {
+    for status in [0, 1] {
+        let (world, _) = world_with_tool(&["{{prompt}}"], Script::new().prints("Done.").exits(status));
+
+        let reply = world.mcp().call("agent_run_task", json!({"prompt": "fix it"}));
+
+        assert_has(text(&reply["next"]), "a new task");
+        assert_lacks(text(&reply["next"]), "agent_run_followup");
+    }
+}
