@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::{MaybeDone, maybe_done};
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::{
@@ -66,6 +67,10 @@ pub async fn follow(
     };
     let mut frames = tokio::time::interval(FRAME);
     let mut announced = "running";
+    // The next turn replaces this one's record, which a slow reader may not have come to by then.
+    let (id, turn) = (task.task_id, task.turns);
+    let await_end = || maybe_done(watch(client, Watch::until_end(Selector::Id(id), None)));
+    let mut end = std::pin::pin!(await_end());
     loop {
         if let Some(request) = &task.turn.pending_permission {
             live_line.clear();
@@ -74,6 +79,7 @@ pub async fn follow(
                 return Ok(task);
             }
             task = watch(client, Watch::now(Selector::Id(task.task_id), None)).await?.task;
+            end.set(await_end());
             continue;
         }
         if !live_line.is_shown
@@ -82,19 +88,35 @@ pub async fn follow(
         {
             output::note(&paint(DIM, &format!("{} is {}", task.task_id, state(&task))));
         }
-        let next = Watch {
-            wakes_on_output: window.is_some(),
-            seen: Some(task.situation().into()),
-            ..Watch::until_end(Selector::Id(task.task_id), window)
+        let next = if task.is_live() {
+            Watch {
+                wakes_on_output: window.is_some(),
+                seen: Some(task.situation().into()),
+                ..Watch::until_end(Selector::Id(id), window)
+            }
+        } else {
+            let rest = |window: Window| Window {
+                max_lines: Some(task.total_output_lines.saturating_sub(window.since_line)),
+                ..window
+            };
+            Watch::now(Selector::Id(id), window.map(rest))
         };
         let mut call = std::pin::pin!(watch(client, next));
         let seen = loop {
             tokio::select! {
                 biased;
                 _ = frames.tick(), if live_line.is_shown => live_line.draw(&task),
+                () = &mut end, if matches!(*end, MaybeDone::Future(_)) => {}
                 seen = &mut call => break seen?,
             }
         };
+        if seen.task.turns != turn
+            && let Some(Ok(Watched { task: ended, .. })) = end.as_mut().take_output()
+            && !ended.is_live()
+        {
+            task = ended;
+            continue;
+        }
         window = window.map(|window| Window { since_line: seen.page.to_line, ..window });
         // The report says how the turn ended.
         let items = || {
@@ -108,10 +130,13 @@ pub async fn follow(
         } else if let Some(item) = items().next_back() {
             live_line.activity = text::headline(&item.to_string(), 400);
         }
-        if seen.is_last() || (window.is_none() && !seen.task.is_live()) {
-            return Ok(seen.task);
+        if task.is_live() {
+            task = seen.task;
         }
-        task = seen.task;
+        let last_line = task.total_output_lines.min(seen.page.total_lines);
+        if !task.is_live() && window.is_none_or(|window| window.since_line >= last_line) {
+            return Ok(task);
+        }
     }
 }
 

@@ -131,3 +131,25 @@ fn the_shell_and_mcp_share_their_conversations() {
 
     assert_eq!(reply["turns"], 3);
 }
+
+#[test]
+fn a_client_that_falls_behind_reports_its_own_turn_and_not_the_next() {
+    let world = World::new();
+    let (first, second) = (world.gate(), world.gate());
+    let script = Script::claude().says("Starting.").waits_at(&first).says("Halfway.").waits_at(&second);
+    let claude = world.install("claude", script.says("Finishing.").answers("Mine."));
+    let client = world.command(["-v", "first step"]).spawn();
+    client.stderr.wait_for("Starting.");
+    client.process.signal(Signal::STOP);
+    let task = world.latest();
+    first.open();
+    task.wait_for_output("Halfway.");
+    second.open();
+    task.wait().succeeds();
+    claude.rescript(Script::claude().says("Another's.").exits(1));
+    task.follow_up("second step").exits(1);
+
+    client.process.signal(Signal::CONT);
+
+    client.finish().succeeds().prints("Mine.\n").notes("Finishing.").omits("Another's.");
+}
