@@ -189,3 +189,12 @@ fn a_closed_pipe_ends_a_command_quietly_and_a_turn_keeps_its_exit_status() {
         outcome.exits(exit).omits("panicked").omits("Broken pipe");
     }
 }
+
+#[test]
+fn an_effort_that_the_agent_ignores_is_reported() {
+    let world = World::new();
+    let warning = "Warning: Unknown --effort value 'hgih' — ignoring it and using the default effort.";
+    world.install("claude", Script::claude().complains(warning).answers("Done."));
+
+    world.supervise(["-e", "hgih", "fix it"]).succeeds().notes("Unknown --effort value 'hgih'");
+}

@@ -108,6 +108,14 @@ impl Protocol for Claude {
         }
     }
 
+    /// Claude Code goes on without a value that it does not know, and says so only here.
+    fn log(&mut self, line: &str, out: &mut Output) -> bool {
+        if let Some(warning) = line.strip_prefix("Warning: ").filter(|rest| rest.starts_with("Unknown --")) {
+            out.emit(Event::Warning(warning.into()));
+        }
+        false
+    }
+
     fn interrupt(&mut self, out: &mut Output) -> bool {
         self.is_interrupted = true;
         request("interrupt", json!({"subtype": "interrupt", "cancel_queued": true}), out);
