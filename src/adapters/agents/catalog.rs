@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Brief, Invocation, claude, codex, mock, template};
+use super::{Brief, Invocation, acp, claude, codex, mock, template};
 use crate::{
     adapters::{directories::Origin, platform},
     domain::{
@@ -41,6 +41,27 @@ const BUILT_IN: &[BuiltIn] = &[
         programs: &["codex"],
         install: "npm install -g @openai/codex",
         invoke: codex::invoke,
+    },
+    BuiltIn {
+        name: "gemini",
+        alias: Some("g"),
+        programs: &["gemini"],
+        install: "npm install -g @google/gemini-cli",
+        invoke: |brief, _| acp::gemini::invoke(brief),
+    },
+    BuiltIn {
+        name: "opencode",
+        alias: None,
+        programs: &["opencode"],
+        install: "npm install -g opencode-ai",
+        invoke: acp::opencode::invoke,
+    },
+    BuiltIn {
+        name: "cursor",
+        alias: None,
+        programs: &["cursor-agent", "agent"],
+        install: "curl https://cursor.com/install -fsS | bash",
+        invoke: |brief, _| acp::cursor::invoke(brief),
     },
     BuiltIn {
         name: MOCK,
@@ -211,7 +232,8 @@ impl Agent {
     pub fn invoke(&self, brief: Brief, environment: &Environment) -> Result<Invocation> {
         match self.built_in {
             Some(agent) => (agent.invoke)(brief, environment),
-            None => template::invoke(self.template(), brief),
+            None if self.is_plain_text() => template::invoke(self.template(), brief),
+            None => acp::configured(self.template(), brief),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Agents. Each speaks through a [`Protocol`]: a state machine with no I/O of its own.
 
+mod acp;
 pub mod catalog;
 mod claude;
 mod codex;
