@@ -13,6 +13,7 @@ mod conversations;
 mod doctor;
 mod failures;
 mod matrix;
+mod matrix_acp;
 mod matrix_codex;
 mod mcp_clients;
 mod permissions;

@@ -148,9 +148,15 @@ fn asks_nothing_at_full_access(worker: &Worker) {
     let outside = world.directory("outside");
     let script = format!("WRITE {}/written hello\nRUN {}", outside.display(), creating(outside.join("run")));
 
-    world.supervise([worker.name, "--access", "full", &script]).succeeds();
+    let outcome = world.supervise([worker.name, "--access", "full", &script]);
 
-    assert_eq!(files_in(&outside), ["run", "written"]);
+    if worker.edits_anywhere {
+        outcome.succeeds();
+        assert_eq!(files_in(&outside), ["run", "written"]);
+    } else {
+        outcome.exits(3).notes("denied: Edit");
+        assert_eq!(files_in(&outside), ["run"]);
+    }
 }
 
 fn edits_in_an_added_directory(worker: &Worker) {

@@ -25,6 +25,8 @@ pub struct Worker {
     pub is_steerable: bool,
     /// Otherwise its usage must be marked as partial.
     pub reports_all_tokens: bool,
+    /// Otherwise only its commands can write outside the workspace, even at full access.
+    pub edits_anywhere: bool,
 }
 
 pub const CLAUDE: Worker = Worker {
@@ -39,6 +41,7 @@ pub const CLAUDE: Worker = Worker {
     effort_at: Some("/output_config/effort"),
     is_steerable: true,
     reports_all_tokens: true,
+    edits_anywhere: true,
 };
 
 pub const CODEX: Worker = Worker {
@@ -58,6 +61,37 @@ pub const CODEX: Worker = Worker {
     effort_at: Some("/reasoning/effort"),
     is_steerable: true,
     reports_all_tokens: true,
+    edits_anywhere: true,
+};
+
+pub const GEMINI: Worker = Worker {
+    name: "gemini",
+    key_variable: "GEMINI_API_KEY",
+    shell_rule: "Bash",
+    sessions: ".gemini/tmp",
+    cost_of_a_call: None,
+    login_hint: "run `gemini` and log in",
+    asks_to_run: |command| format!("RUN {command}"),
+    other_model: "gemini-3.8-flash",
+    effort_at: None,
+    is_steerable: false,
+    reports_all_tokens: true,
+    edits_anywhere: false,
+};
+
+pub const OPENCODE: Worker = Worker {
+    name: "opencode",
+    key_variable: "ANTHROPIC_API_KEY",
+    shell_rule: "Bash",
+    sessions: ".local/share/opencode",
+    cost_of_a_call: Some(0.00381),
+    login_hint: "run `opencode auth login`",
+    asks_to_run: |command| format!("RUN {command}"),
+    other_model: "anthropic/claude-sonnet-4-6",
+    effort_at: Some("/output_config/effort"),
+    is_steerable: true,
+    reports_all_tokens: false,
+    edits_anywhere: true,
 };
 
 /// Makes a test of each `fn(&Worker)` for each worker.
@@ -65,6 +99,8 @@ macro_rules! for_each_worker {
     ($($story:ident),+ $(,)?) => {
         for_each_worker!(claude, CLAUDE: $($story)+);
         for_each_worker!(codex, CODEX: $($story)+);
+        for_each_worker!(gemini, GEMINI: $($story)+);
+        for_each_worker!(opencode, OPENCODE: $($story)+);
     };
     ($module:ident, $worker:ident: $($story:ident)+) => {
         mod $module {

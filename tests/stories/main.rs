@@ -4,6 +4,7 @@
 mod support;
 
 mod access;
+mod acp;
 mod approvals;
 mod bad_input;
 mod budgets;

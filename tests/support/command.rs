@@ -35,6 +35,11 @@ impl Command {
         self
     }
 
+    pub fn without_env(mut self, name: &str) -> Self {
+        self.inner.env_remove(name);
+        self
+    }
+
     pub fn cwd(mut self, directory: impl AsRef<Path>) -> Self {
         self.inner.current_dir(directory);
         self

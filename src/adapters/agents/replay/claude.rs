@@ -10,6 +10,7 @@ const PROMPT: &str = "user the prompt";
 pub const ADAPTER: Adapter = Adapter {
     agent: "claude",
     prefix: "live-",
+    amend: |recording| recording,
     cue,
     gist,
     cases: &[

@@ -22,6 +22,7 @@ macro_rules! sent {
 pub const ADAPTER: Adapter = Adapter {
     agent: "codex",
     prefix: "live-",
+    amend: |recording| recording,
     cue,
     gist,
     cases: &[

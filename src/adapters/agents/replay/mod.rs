@@ -1,6 +1,7 @@
 //! Every adapter, fed what its real agent once wrote. To add one, describe it and its recordings in
 //! a module of its own, and name it in [`ADAPTERS`].
 
+mod acp;
 mod claude;
 mod codex;
 mod player;
@@ -14,13 +15,15 @@ use super::Brief;
 use crate::domain::{event::Event, permission::Decision};
 use player::Replay;
 
-const ADAPTERS: &[Adapter] = &[claude::ADAPTER, codex::ADAPTER];
+const ADAPTERS: &[Adapter] = &[claude::ADAPTER, codex::ADAPTER, acp::GEMINI, acp::OPENCODE];
 
 struct Adapter {
     /// In the catalog, and under `lab/recordings`.
     agent: &'static str,
     /// How the names of its two-way recordings start.
     prefix: &'static str,
+    /// Makes up for a recording whose agent was set up otherwise than the adapter does it.
+    amend: fn(String) -> String,
     /// What to do where the recorded client sent this.
     cue: fn(&Value) -> Option<Cue>,
     /// A few words for a message that the adapter sends.
@@ -102,7 +105,7 @@ fn each_recording_gives_its_outcome_usage_requests_and_replies() {
         }
         let [outcome] = &outcomes[..] else { panic!("{name} ended in {outcomes:?}") };
         match (case.outcome, &outcome.failure) {
-            (Ok(answer), None) => assert_eq!(outcome.answer.as_deref(), Some(answer), "{name}"),
+            (Ok(answer), None) => assert_eq!(outcome.answer.as_deref().unwrap_or_default(), answer, "{name}"),
             (Err(part), Some(failure)) => assert!(failure.message.contains(part), "{name}: {failure}"),
             _ => panic!("{name} ended in {outcome:?}"),
         }

@@ -28,7 +28,8 @@ pub fn directory(adapter: &Adapter) -> PathBuf {
 /// The agent's bytes arrive in pieces of these sizes, over and over.
 pub fn play(adapter: &Adapter, case: &Case, sizes: &[usize]) -> Replay {
     let text = fs::read_to_string(directory(adapter).join(format!("{}.jsonl", case.recording))).unwrap();
-    let entries: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let entries: Vec<Value> =
+        (adapter.amend)(text).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let cwd = entries[0]["cwd"].as_str().unwrap().into();
     let brief = Brief { agent: adapter.agent.into(), prompt: "the prompt".into(), cwd, ..(case.brief)() };
     let agent = catalog::find(&Settings::default(), adapter.agent).unwrap();
