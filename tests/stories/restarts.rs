@@ -1,5 +1,7 @@
 //! Actors that panic come back. Only a debug build can be told to make them panic.
 
+use serde_json::json;
+
 use crate::support::*;
 
 #[track_caller]
@@ -29,6 +31,20 @@ fn persistence_comes_back_with_no_acknowledged_write_lost() {
     world.daemon().kill();
     let stored = world.records();
     assert!(acknowledged.iter().all(|record| stored.contains(record)), "{stored:#?}");
+}
+
+#[test]
+fn the_budget_comes_back_with_no_spending_lost_or_repeated() {
+    let world = World::new();
+    world.configure("daily_budget_usd = 1");
+    world.install("claude", Script::claude().ends_with(json!({"total_cost_usd": 0.75})));
+
+    for _ in 0..2 {
+        world.supervise(["--new", "work on"]).succeeds();
+        crash(&world, "budget");
+    }
+
+    world.supervise(["--new", "work on"]).exits(1).notes("$1.50 spent of $1.00");
 }
 
 #[test]
@@ -78,7 +94,7 @@ fn the_registry_comes_back_with_its_tasks_and_its_turns_interrupted() {
 
 #[test]
 fn the_daemon_stops_in_order_and_says_why_when_an_actor_fails_too_often() {
-    for actor in ["persistence", "audit", "registry"] {
+    for actor in ["persistence", "audit", "budget", "registry"] {
         let world = World::new();
         let daemon = world.command(["daemon", "run"]).spawn();
         eventually("it serves", || world.daemon_status()["live_tasks"] == 0);
