@@ -17,4 +17,5 @@ mod matrix_acp;
 mod matrix_codex;
 mod mcp_clients;
 mod permissions;
+mod steering;
 mod stopping;

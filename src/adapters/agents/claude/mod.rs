@@ -38,9 +38,10 @@ struct Claude {
     /// A login's token is renewed after its first rejection. A fixed key never is.
     renews_credentials: bool,
     has_background_work: bool,
-    /// Our messages, and how many of them it has taken up.
-    sent: usize,
-    taken: usize,
+    /// Our messages that it has yet to take up, by id. Those that steer come with their text.
+    unheard: Vec<(String, Option<String>)>,
+    /// It has taken one up, so it can be relied on to say so.
+    acknowledges: bool,
     asked: HashMap<String, Value>,
     /// With a cap set, a hook holds it between a batch of tools and the next model call.
     is_gated: bool,
@@ -60,16 +61,18 @@ impl Protocol for Claude {
             }
         }
         let prompt = std::mem::take(&mut self.prompt);
-        self.steer(&prompt, out);
+        self.unheard.push((say(&prompt, out), None));
     }
 
     fn line(&mut self, line: &str, out: &mut Output) -> bool {
         // Nearly every line is one of these two, so they alone are read without building a tree.
         match json::parse::<Line>(line) {
-            Some(Line { kind, message: Some(message), parent_tool_use_id, is_replay })
+            Some(Line { kind, message: Some(message), parent_tool_use_id, is_replay, uuid })
                 if matches!(&*kind, "assistant" | "user") =>
             {
-                self.taken += usize::from(is_replay);
+                if is_replay {
+                    self.took_up(uuid.as_deref());
+                }
                 self.message(&kind, message.content, parent_tool_use_id.is_some(), out);
             }
             _ => {
@@ -80,6 +83,10 @@ impl Protocol for Claude {
                     Some("control_request") => self.requested(key, &event["request"], out),
                     Some("control_response") => self.responded(&event["response"], out),
                     Some("control_cancel_request") => out.emit(Event::Withdrawn(key.into())),
+                    // A message that one of the user's hooks blocks is never echoed.
+                    Some("command_lifecycle") if event["state"] == "started" => {
+                        self.took_up(event["command_uuid"].as_str())
+                    }
                     Some("rate_limit_event") => self.limit = wire::reached_limit(&event["rate_limit_info"]),
                     Some("result") => self.result(&TurnResult(&event), out),
                     _ => {}
@@ -96,9 +103,7 @@ impl Protocol for Claude {
     }
 
     fn steer(&mut self, message: &str, out: &mut Output) -> bool {
-        self.sent += 1;
-        // Without `client_composed`, `/x` runs a command and `@/path` reads any file unasked.
-        out.send(&json!({"type": "user", "message": {"role": "user", "content": message}, "client_composed": true}));
+        self.unheard.push((say(message, out), Some(message.into())));
         true
     }
 
@@ -122,12 +127,22 @@ impl Protocol for Claude {
         true
     }
 
-    fn close(&mut self, _: &Exit, _: &mut Output) -> Option<String> {
+    fn close(&mut self, _: &Exit, out: &mut Output) -> Option<String> {
+        let unheard = self.unheard.drain(..).filter_map(|(_, text)| text.filter(|_| self.acknowledges));
+        out.events.extend(unheard.map(Event::Undelivered));
         Some(std::mem::take(&mut self.said)).filter(|said| !said.is_empty())
     }
 }
 
 impl Claude {
+    /// Without an id, it is the oldest.
+    fn took_up(&mut self, id: Option<&str>) {
+        if let Some(place) = self.unheard.iter().position(|(ours, _)| id.is_none_or(|id| id == ours)) {
+            self.unheard.remove(place);
+            self.acknowledges = true;
+        }
+    }
+
     fn message(&mut self, speaker: &str, content: Content, is_subagent: bool, out: &mut Output) {
         for block in content.0 {
             match (&*block.kind, speaker) {
@@ -221,10 +236,14 @@ impl Claude {
             out.emit(Event::OverBudget);
         }
         // Background work, or a message that came just too late, ends in another result.
-        let goes_on = self.has_background_work || (1..self.sent).contains(&self.taken);
+        let has_message = self.acknowledges && !self.unheard.is_empty();
+        let goes_on = self.has_background_work || has_message;
         out.emit(Event::Finished(match (failure, &self.limit) {
             (Some(_), Some((name, resets_at))) => Outcome::limited(name, *resets_at),
             (Some(failure), None) if result.is_rate_limited() => Outcome::limited(&failure.message, None),
+            (Some(failure), None) if has_message && !self.is_interrupted && !result.is_over_budget() => {
+                return out.emit(Event::Warning(failure.message));
+            }
             (Some(failure), None) => Outcome::failed(failure),
             (None, _) if goes_on && !self.is_interrupted => return,
             (None, _) => Outcome::answered(result.0["result"].as_str().map(Into::into)),
@@ -265,6 +284,16 @@ impl Claude {
             _ => {}
         }
     }
+}
+
+/// Returns the message's id. Without ids, messages that wait together are echoed as one.
+fn say(text: &str, out: &mut Output) -> String {
+    let hex = |digits: u32| format!("{:01$x}", fastrand::u64(..1 << (4 * digits)), digits as usize);
+    let id = format!("{}-{}-4{}-8{}-{}", hex(8), hex(4), hex(3), hex(3), hex(12));
+    let message = json!({"role": "user", "content": text});
+    // Without `client_composed`, `/x` runs a command and `@/path` reads any file unasked.
+    out.send(&json!({"type": "user", "uuid": id, "message": message, "client_composed": true}));
+    id
 }
 
 fn ask_usage(id: &str, out: &mut Output) {

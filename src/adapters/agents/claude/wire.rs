@@ -25,6 +25,8 @@ pub struct Line<'a> {
     /// One of our own messages, echoed now that it has been taken up.
     #[serde(rename = "isReplay", default)]
     pub is_replay: bool,
+    #[serde(borrow)]
+    pub uuid: Option<Text<'a>>,
 }
 
 #[derive(Deserialize)]

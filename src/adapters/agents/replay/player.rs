@@ -27,6 +27,8 @@ pub fn directory(adapter: &Adapter) -> PathBuf {
 
 /// The agent's bytes arrive in pieces of these sizes, over and over.
 pub fn play(adapter: &Adapter, case: &Case, sizes: &[usize]) -> Replay {
+    // The ids that an adapter makes up must be the same in every play.
+    fastrand::seed(0);
     let text = fs::read_to_string(directory(adapter).join(format!("{}.jsonl", case.recording))).unwrap();
     let entries: Vec<Value> =
         (adapter.amend)(text).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
