@@ -50,3 +50,17 @@ fn claudes_question_reaches_the_user_and_the_answer_reaches_the_model() {
 
     task.wait().succeeds().shows(r#""Which?"="Blue""#);
 }
+
+#[test]
+fn a_denial_beats_claudes_allow_rules_however_the_command_is_spelled() {
+    let mut world = lab::world();
+    world.set_env("SUPERVISE_ALLOWED_TOOLS", "Bash");
+    world.set_env("SUPERVISE_DISALLOWED_TOOLS", "Bash(git init:*),Edit");
+    let script = "RUN git init a\nRUN git -C . init b\nRUN sh -c 'git init c'\nWRITE d no\nRUN mkdir e";
+
+    let record = world.supervise(["--json", script]).exits(3).json();
+
+    let made = ["a", "b", "c", "d", "e"].map(|name| world.project().join(name).exists());
+    assert_eq!(made, [false, false, false, false, true]);
+    assert_eq!(record["denials"].as_array().unwrap().len(), 3);
+}

@@ -22,6 +22,8 @@ use super::{
 pub const REQUEST_PREFIX: &str = "req-";
 /// Every agent's shell tool goes by this name in rules, grants and requests.
 pub const SHELL_TOOL: &str = "Bash";
+/// What an agent is told when it meets the deny list.
+pub const FORBIDDEN: &str = "The user's settings forbid this. Do not look for another way to do it.";
 const DIFF_BYTES: usize = 256 << 10;
 
 /// A request as the agent made it. The agent is blocked until it is answered.

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    Action, Ask,
+    Action, Ask, FORBIDDEN,
     command::{self, Pattern},
     rule::Rule,
 };
@@ -61,9 +61,7 @@ impl Policy {
     /// A denial beats every kind of grant.
     pub fn rule_on(&self, ask: &Ask, granted: &[Pattern], place: &Place) -> Ruling {
         if self.denied.iter().any(|rule| rule.forbids(ask)) {
-            return Ruling::Deny(
-                "The user's settings forbid this. Do not look for another way to do it.".into(),
-            );
+            return Ruling::Deny(FORBIDDEN.into());
         }
         let is_allowed = match (&ask.action, self.access) {
             (Action::Question(_), _) => false,

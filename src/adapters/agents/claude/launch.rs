@@ -1,7 +1,7 @@
 use super::Claude;
 use crate::{
     adapters::agents::{Brief, Invocation},
-    domain::{budget::Metering, settings::PermissionMode, task::Access},
+    domain::{budget::Metering, permission::rule::Rule, settings::PermissionMode, task::Access},
 };
 
 const TRANSPORT: [&str; 9] = [
@@ -35,7 +35,13 @@ pub fn invoke(brief: Brief) -> Invocation {
     };
     option("--permission-mode", Some(mode.into()));
     option("--allowedTools", rules(&brief.allowed_tools));
-    option("--disallowedTools", rules(&brief.disallowed_tools));
+    let denied: Vec<Rule> = brief.disallowed_tools.iter().map(|rule| Rule::parse(rule)).collect();
+    let mut disallowed = brief.disallowed_tools;
+    // To it, a bare `Edit` is one tool, and the others would edit unasked.
+    if denied.contains(&Rule::Tool("Edit".into())) {
+        disallowed.extend(["Write", "NotebookEdit"].map(Into::into));
+    }
+    option("--disallowedTools", rules(&disallowed));
     option("--append-system-prompt", brief.system_prompt);
     option("--model", brief.model);
     option("--effort", brief.effort);
@@ -59,6 +65,7 @@ pub fn invoke(brief: Brief) -> Invocation {
         metering: Metering { dollars: true, tokens: true, mid_turn: true },
         protocol: Box::new(Claude {
             is_gated: brief.is_capped,
+            forbidden: denied.iter().filter_map(Rule::pattern).cloned().collect(),
             prompt: brief.prompt,
             resumed: brief.session,
             totals_before: brief.session_totals,

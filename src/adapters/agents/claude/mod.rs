@@ -16,7 +16,10 @@ use super::{Output, Protocol, json};
 use crate::domain::{
     error::Error,
     event::{Event, Exit, Outcome},
-    permission::Decision,
+    permission::{
+        Decision, FORBIDDEN, SHELL_TOOL,
+        command::{self, Pattern},
+    },
     task::Denial,
     transcript::Kind,
     usage::Usage,
@@ -26,6 +29,8 @@ const LOGIN_HINT: &str = "run `claude` and log in, or check ANTHROPIC_API_KEY";
 /// The ids of our two questions about usage.
 const USAGE_AT_START: &str = "usage-at-start";
 const USAGE_AT_GATE: &str = "usage-at-gate";
+/// The id of the hook that sees each command before it runs.
+const SCREEN: &str = "screen";
 
 #[derive(Default)]
 struct Claude {
@@ -46,6 +51,8 @@ struct Claude {
     /// With a cap set, a hook holds it between a batch of tools and the next model call.
     is_gated: bool,
     held_hooks: Vec<String>,
+    /// Its own matching misses `git -C . push` and `sh -c`, and an allow rule then skips the request.
+    forbidden: Vec<Pattern>,
     /// The plan's limit is reached: which one, and when it resets.
     limit: Option<(String, Option<Timestamp>)>,
     is_interrupted: bool,
@@ -53,12 +60,18 @@ struct Claude {
 
 impl Protocol for Claude {
     fn open(&mut self, out: &mut Output) {
+        let mut hooks = Value::Null;
         if self.is_gated {
-            let hooks = json!({"PostToolBatch": [{"hookCallbackIds": ["gate"]}]});
+            hooks["PostToolBatch"] = json!([{"hookCallbackIds": ["gate"]}]);
+        }
+        if !self.forbidden.is_empty() {
+            hooks["PreToolUse"] = json!([{"matcher": SHELL_TOOL, "hookCallbackIds": [SCREEN]}]);
+        }
+        if !hooks.is_null() {
             request("initialize", json!({"subtype": "initialize", "hooks": hooks}), out);
-            if self.resumed.is_some() {
-                ask_usage(USAGE_AT_START, out);
-            }
+        }
+        if self.is_gated && self.resumed.is_some() {
+            ask_usage(USAGE_AT_START, out);
         }
         let prompt = std::mem::take(&mut self.prompt);
         self.unheard.push((say(&prompt, out), None));
@@ -251,7 +264,9 @@ impl Claude {
     }
 
     fn requested(&mut self, key: &str, request: &Value, out: &mut Output) {
-        if request["subtype"] == "hook_callback" {
+        if request["callback_id"] == SCREEN {
+            self.screen(key, &request["input"], out);
+        } else if request["subtype"] == "hook_callback" {
             self.held_hooks.push(key.into());
             ask_usage(USAGE_AT_GATE, out);
         } else if let Some(ask) = requests::ask(key, request) {
@@ -263,6 +278,21 @@ impl Claude {
                 json!({"subtype": "error", "request_id": key, "error": "not supported by supervise"});
             out.send(&json!({"type": "control_response", "response": response}));
         }
+    }
+
+    fn screen(&self, key: &str, call: &Value, out: &mut Output) {
+        let command = call["tool_input"]["command"].as_str().unwrap_or_default();
+        if !self.forbidden.iter().any(|pattern| command::may_run(pattern, command)) {
+            return respond(key, &json!({}), out);
+        }
+        let denial = Denial { tool: SHELL_TOOL.into(), detail: Some(command.into()) };
+        out.emit(Event::Denied { call: call["tool_use_id"].as_str().map(Into::into), denial });
+        let verdict = json!({
+            "hookEventName": "PreToolUse",
+            "permissionDecision": "deny",
+            "permissionDecisionReason": FORBIDDEN,
+        });
+        respond(key, &json!({"hookSpecificOutput": verdict}), out);
     }
 
     fn responded(&mut self, response: &Value, out: &mut Output) {
