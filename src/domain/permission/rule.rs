@@ -114,6 +114,9 @@ mod tests {
             "Bash(sudo -u x:*)",
             "Bash(python3:*)",
             "Bash(node -e:*)",
+            "Bash(uv run:*)",
+            "Bash(poetry run python:*)",
+            "Bash(npm exec --:*)",
             "Read((),Bash",
         ] {
             assert!(opens_shell(list), "{list}");

@@ -62,6 +62,8 @@ const LAUNCHERS: &[&str] = &[
 ];
 /// These do unless they are given a script or a module.
 const INTERPRETERS: &[&str] = &["python", "node", "deno", "bun", "perl", "ruby", "php", "lua"];
+/// `uv run` and the like take any command, where `npm run` takes a script's name.
+const ENVIRONMENTS: &[&str] = &["uv", "poetry", "pipenv", "pdm", "hatch", "pixi", "conda", "mamba", "pipx"];
 /// After one of these words, the next one says what is really run.
 const INTRODUCERS: &[&str] = &["run", "run-script", "exec", "x", "dlx", "compose", "-m"];
 
@@ -91,6 +93,14 @@ impl Pattern {
     pub fn opens_shell(&self) -> bool {
         let Some((program, arguments)) = self.words.split_first() else { return true };
         let program = base_name(program);
+        if let [verb, inner @ ..] = arguments
+            && (matches!(verb.as_str(), "exec" | "x" | "dlx") || (verb == "run" && ENVIRONMENTS.contains(&program)))
+            // After an option, nothing says which word is the program.
+            && (inner.first().is_some_and(|first| first.starts_with('-'))
+                || Self { words: inner.to_vec(), is_exact: false }.opens_shell())
+        {
+            return !self.is_exact;
+        }
         let names_script = match arguments {
             [module, _, ..] if module == "-m" => true,
             [first, ..] => !first.starts_with('-') && first != "eval",
@@ -176,11 +186,13 @@ pub fn prefix_for(command: &str) -> Option<String> {
     let introducers = words.iter().skip(1).take_while(|word| INTRODUCERS.contains(&word.as_str())).count();
     // Where an option comes first, nothing says which words make the command what it is.
     let has_subcommand = words.get(introducers + 1).is_some_and(|word| !word.starts_with('-'));
-    let pattern = Pattern {
-        words: words[..if has_subcommand { introducers + 2 } else { words.len() }].to_vec(),
-        is_exact: false,
-    };
-    (!pattern.opens_shell()).then(|| pattern.to_string())
+    let shortest = if has_subcommand { introducers + 2 } else { words.len() };
+    // `uv run python` needs its script, or `-m` and its module.
+    let longest = if introducers > 0 { words.len().min(shortest + 2) } else { shortest };
+    (shortest..=longest)
+        .map(|length| Pattern { words: words[..length].to_vec(), is_exact: false })
+        .find(|pattern| !pattern.opens_shell())
+        .map(|pattern| pattern.to_string())
 }
 
 fn base_name(program: &str) -> &str {

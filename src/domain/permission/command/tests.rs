@@ -83,6 +83,10 @@ fn always_allow_picks_a_narrow_prefix() {
         ("sudo make install", None),
         ("python3 -c 'print(1)'", None),
         ("make > log", None),
+        ("uv run pytest -q", Some("uv run pytest")),
+        ("uv run python -m pytest -q", Some("uv run python -m pytest")),
+        ("uv run python -c 'print(1)'", None),
+        ("bundle exec sh -c ls", None),
     ] {
         assert_eq!(prefix_for(command).as_deref(), prefix, "{command}");
     }
