@@ -19,9 +19,15 @@ pub fn judge(state: &StateDir, policy: &Policy, task: &Task, ask: &Ask) -> (Ruli
     let here = stored.iter().flatten().filter(|grant| grant.repository == repository.main);
     let granted: Vec<Pattern> = here.filter_map(|grant| Pattern::parse(&grant.command).ok()).collect();
     let workspace = [&task.cwd].into_iter().chain(&task.add_dirs).map(PathBuf::as_path).collect();
-    let resolve = |path: &Path| {
-        resolve(path).filter(|real| !state.root().canonicalize().is_ok_and(|root| real.starts_with(root)))
+    // Our own files are out of bounds, but a worktree that is kept among them is the repository's.
+    let is_ours = |real: &PathBuf| {
+        state.root().canonicalize().is_ok_and(|root| {
+            let is_kept_here =
+                repository.checkout != repository.main && repository.checkout.starts_with(&root);
+            real.starts_with(&root) && !(is_kept_here && real.starts_with(&repository.checkout))
+        })
     };
+    let resolve = |path: &Path| resolve(path).filter(|real| !is_ours(real));
     let place = Place { cwd: &task.cwd, workspace, checkout: &repository.checkout, resolve: &resolve };
     (policy.rule_on(ask, &granted, &place), stored.err())
 }

@@ -51,6 +51,9 @@ fn always_covers_the_repository_and_its_worktrees_and_nothing_else() {
     assert!(goes_ahead(&project, "cd sub && npm test 2>&1 | tail -20"));
     assert!(goes_ahead(&project.join("sub"), "npm test"));
     assert!(goes_ahead(&project.join("../worktree"), "npm test"));
+    let kept = world.state().join("worktrees/kept");
+    git(&world, &["worktree", "add", "-q", kept.to_str().unwrap()]);
+    assert!(goes_ahead(&kept, "npm test"));
     assert!(!goes_ahead(&other, "npm test"));
     assert!(!goes_ahead(&impostor, "npm test"));
     for command in
