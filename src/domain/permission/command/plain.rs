@@ -89,9 +89,18 @@ impl Step {
         };
         match program.as_str() {
             "true" | "pwd" | "echo" => true,
+            "set" => arguments == ["-o", "pipefail"],
             _ if !self.is_piped_to => false,
             "head" | "tail" => others("nc").is_empty(),
             "cat" | "wc" | "sort" | "uniq" => others("nclwru").is_empty(),
+            "sed" => {
+                let is_range = |script: &str| {
+                    script
+                        .strip_suffix('p')
+                        .is_some_and(|lines| lines.split(',').all(|line| line.parse::<u32>().is_ok()))
+                };
+                matches!(arguments, [quiet, script] if quiet == "-n" && is_range(script))
+            }
             "grep" => {
                 matches!(others("EFivnocwABCm")[..], [pattern] if !pattern.starts_with('-') && !pattern.starts_with(['*', '?', '[', '{']) && !pattern.contains('/'))
             }

@@ -16,6 +16,7 @@ fn a_grant_covers_the_ways_that_agents_write_the_command() {
         "cd sub && npm test 2>&1 | tail -20",
         "cd /repo/sub; npm test 2>/dev/null | grep -E 'FAIL|Error' | head -n 5",
         "(cd sub && CI=true timeout 60 npm test) 2>&1 || true",
+        "set -o pipefail; npm test 2>&1 | sed -n '1,200p'",
         "npm test; echo \"exit $?\"",
         "/bin/bash -lc 'cd sub && npm test'",
     ] {
@@ -51,6 +52,9 @@ fn a_grant_covers_nothing_else() {
         "npm test | uniq - 5",
         "npm test | grep -r x",
         "npm test | grep x file",
+        "npm test | sed -n 'w out.p'",
+        "npm test | sed -n 1p file",
+        "set -a; npm test",
         "npm test; cat",
         "npm test &",
         "npm test <<E\n$(rm x)\nE",
