@@ -15,6 +15,7 @@ use super::{
 };
 
 const KEYWORDS: [&str; 2] = ["latest", "running"];
+const SHORTEST_FRAGMENT: usize = 3;
 const LIST_HINT: &str = "list them with `supervise tasks` or agent_list_tasks";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -61,6 +62,11 @@ impl Selector {
                     };
                     match tasks.clone().find(is_meant) {
                         Some(task) => Ok(task),
+                        // It would be taken for a row's number, and could match any id by chance.
+                        None if text.len() < SHORTEST_FRAGMENT => Err(Error::usage(
+                            format!("`{text}` is too short to tell a task by"),
+                            "give more of its id, such as task-7",
+                        )),
                         None => only(
                             text,
                             tasks.filter(|task| counter.is_none() && task.task_id.to_string().contains(text)),

@@ -62,6 +62,9 @@ impl Turn {
 
     /// Drops the requests that the agent no longer waits for.
     pub(super) fn withdraw(&mut self, is_withdrawn: impl Fn(&Ask) -> bool) -> Vec<Effect> {
+        let withdrawn = self.open.iter().map(|(_, ask)| ask).filter(|ask| is_withdrawn(ask));
+        // Nobody denied these, though an interrupted agent may list them so.
+        self.denied_calls.extend(withdrawn.filter_map(|ask| ask.call.clone()));
         self.open.retain(|(_, ask)| !is_withdrawn(ask));
         self.show_oldest()
     }

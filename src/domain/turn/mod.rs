@@ -261,6 +261,11 @@ impl Turn {
             Some(_) => usage.with_gaps_marked(),
             None => usage.cut_short(),
         });
+        // Some programs give their reason on stdout.
+        let on_stdout = unfinished
+            .as_deref()
+            .filter(|_| last_words.trim().is_empty() && matches!(ending.exit, Exit::Code(1..)));
+        let last_words = on_stdout.map_or(last_words.as_str().into(), |said| text::clip_start(said, 500));
         let outcome =
             outcome.unwrap_or_else(|| Outcome::failed(died(&self.task.agent, &ending.exit, &last_words)));
         let breach = self.terms.caps.breach(&self.spending());
