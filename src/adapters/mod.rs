@@ -11,6 +11,7 @@ pub mod platform;
 pub mod process;
 pub mod repair;
 pub mod repository;
+pub mod screen;
 pub mod settings;
 pub mod socket;
 pub mod store;
