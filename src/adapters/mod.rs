@@ -4,6 +4,7 @@ pub mod agents;
 pub mod audit;
 pub mod directories;
 pub mod doctor;
+pub mod git;
 pub mod keyboard;
 pub mod notification;
 pub mod permissions;

@@ -110,6 +110,17 @@ pub fn detach(command: &mut Command) {
     unsafe { command.pre_exec(detach) };
 }
 
+/// Makes `command` start with no terminal, leading a process group, and get TERM if this thread ends.
+pub fn seclude(command: &mut Command, inheritance: Inheritance) {
+    let seclude = move || {
+        leave_session();
+        inheritance.assume();
+        Ok(process::set_parent_process_death_signal(Some(Signal::TERM))?)
+    };
+    // SAFETY: the closure makes only system calls: it allocates nothing and takes no lock.
+    unsafe { command.pre_exec(seclude) };
+}
+
 pub fn close_stdout() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?)
 }
@@ -148,6 +159,12 @@ fn pid_of(pid: u32) -> Option<Pid> {
 /// Whether the signal was delivered.
 pub fn signal(pid: u32, signal: Signal) -> bool {
     pid_of(pid).is_some_and(|pid| process::kill_process(pid, signal).is_ok())
+}
+
+pub fn signal_group(leader: u32, signal: Signal) {
+    if let Some(leader) = pid_of(leader) {
+        let _ = process::kill_process_group(leader, signal);
+    }
 }
 
 /// Waits for one child that has been killed.

@@ -1,0 +1,107 @@
+//! Running the `git` program: with no prompt, under a time limit, and starting nothing that the
+//! repository names.
+
+mod call;
+mod programs;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    ffi::{OsStr, OsString},
+    path::{Path, PathBuf},
+};
+
+pub use call::{Call, Output};
+
+use super::{directories, platform::Inheritance};
+use crate::domain::{
+    environment::Environment,
+    error::{Error, Result},
+};
+
+/// These would point git at the repository of whoever started the caller, such as a hook's, or
+/// change what arguments mean.
+const DROPPED: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIFF_OPTS",
+    "GIT_DIR",
+    "GIT_EXTERNAL_DIFF",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_GRAFT_FILE",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+const FIXED: &[(&str, &str)] = &[
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", ""),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("GCM_INTERACTIVE", "never"),
+    ("GIT_EDITOR", ":"),
+    ("GIT_PAGER", "cat"),
+    // A query must not take the index's lock from under the user.
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    // Callers match on some of git's words.
+    ("LANGUAGE", "en"),
+];
+
+/// git, in one directory, as one caller would run it.
+#[derive(Clone)]
+pub struct Git {
+    program: PathBuf,
+    directory: PathBuf,
+    environment: Environment,
+    inheritance: Inheritance,
+}
+
+impl Git {
+    /// Reads the directory's configuration once, so open it again after others may have changed that.
+    /// The directory need not be in a repository.
+    pub async fn open(directory: &Path, environment: &Environment, inheritance: Inheritance) -> Result<Self> {
+        let program = directories::on_path("git", environment)
+            .ok_or_else(|| Error::refused("git is not on the PATH", "install git 2.39 or later"))?;
+        let mut environment = without_repository(environment);
+        FIXED.iter().for_each(|(name, value)| environment.set(name, value));
+        let mut git = Self { program, directory: directory.into(), environment, inheritance };
+        let configuration = git.call(["config", "--list", "--show-scope", "-z"]).bytes().await?;
+        programs::disarm(&configuration, &mut git.environment);
+        Ok(git)
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// The first argument is the subcommand.
+    pub fn call(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'_> {
+        let mut arguments: Vec<OsString> = arguments.into_iter().map(|word| word.as_ref().into()).collect();
+        if let Some(verb) = arguments.first().and_then(|verb| verb.to_str()) {
+            let options = programs::options_for(verb);
+            arguments.splice(1..1, options.iter().map(Into::into));
+        }
+        Call::new(self, arguments)
+    }
+}
+
+/// An environment in which git finds its repository from its directory.
+pub fn without_repository(environment: &Environment) -> Environment {
+    let kept = environment.iter().filter(|(name, _)| !DROPPED.iter().any(|dropped| name == dropped));
+    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+/// The fields of `-z` output.
+pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split_inclusive(|&byte| byte == 0).map(|field| field.strip_suffix(b"\0").unwrap_or(field))
+}

@@ -1,0 +1,105 @@
+//! Keeping git from starting programs that a repository's own configuration names. An agent can
+//! write to that file. What the user's global or system configuration names still runs.
+
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+
+use super::fields;
+use crate::domain::environment::Environment;
+
+const ALWAYS: &[(&str, &str)] = &[
+    ("core.hooksPath", "/dev/null"),
+    ("core.fsmonitor", "false"),
+    ("protocol.ext.allow", "never"),
+    // These would leave a process behind, or enter repositories whose configuration was not read.
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+    ("submodule.recurse", "false"),
+    ("fetch.recurseSubmodules", "false"),
+    ("push.recurseSubmodules", "no"),
+];
+
+const SSH: &str = "ssh -o BatchMode=yes";
+
+/// A section, a key, and what stands in for the repository's value if the user has none.
+const STAND_INS: &[(&str, &str, &str)] = &[
+    ("filter", "clean", ""),
+    ("filter", "smudge", ""),
+    ("filter", "process", ""),
+    ("filter", "required", "false"),
+    ("merge", "driver", "git merge-file %A %O %B"),
+    ("diff", "textconv", "cat"),
+    ("core", "alternaterefscommand", "true"),
+    ("gpg", "program", "false"),
+    ("gpg", "defaultkeycommand", "false"),
+    ("hook", "command", "true"),
+    ("submodule", "update", "checkout"),
+];
+
+/// For settings that a later value cannot override.
+pub fn options_for(verb: &str) -> &'static [&'static str] {
+    match verb {
+        "diff" | "log" | "show" => &["--no-ext-diff", "--no-textconv"],
+        "fetch" | "ls-remote" => &["--upload-pack=git-upload-pack"],
+        "push" => &["--receive-pack=git-receive-pack"],
+        _ => &[],
+    }
+}
+
+struct Entry<'a> {
+    is_users: bool,
+    key: &'a [u8],
+    value: &'a [u8],
+}
+
+impl Entry<'_> {
+    fn is(&self, section: &str, name: &str) -> bool {
+        let mut parts = self.key.split(|&byte| byte == b'.');
+        parts.next() == Some(section.as_bytes()) && parts.next_back() == Some(name.as_bytes())
+    }
+}
+
+/// `configuration` is what `git config --list --show-scope -z` printed.
+pub fn disarm(configuration: &[u8], environment: &mut Environment) {
+    let fields: Vec<_> = fields(configuration).collect();
+    let (users, locals): (Vec<_>, Vec<_>) = (fields.as_chunks().0.iter())
+        .map(|&[scope, entry]| {
+            let mut parts = entry.splitn(2, |&byte| byte == b'\n');
+            let (key, value) = (parts.next().unwrap_or_default(), parts.next().unwrap_or(b"true"));
+            Entry { is_users: matches!(scope, b"system" | b"global" | b"command"), key, value }
+        })
+        .partition(|entry| entry.is_users);
+    let users_value = |key: &[u8]| users.iter().rfind(|entry| entry.key == key).map(|entry| entry.value);
+
+    let mut overrides: Vec<(&[u8], &[u8])> =
+        ALWAYS.iter().map(|(key, value)| (key.as_bytes(), value.as_bytes())).collect();
+    for entry in &locals {
+        if let Some((.., stand_in)) = STAND_INS.iter().find(|(section, name, _)| entry.is(section, name)) {
+            overrides.push((entry.key, users_value(entry.key).unwrap_or(stand_in.as_bytes())));
+        }
+    }
+    if locals.iter().any(|entry| entry.is("credential", "helper")) {
+        // Helpers add up, and an empty one clears the list.
+        overrides.push((b"credential.helper", b""));
+        let helpers = users.iter().filter(|entry| entry.is("credential", "helper"));
+        overrides.extend(helpers.map(|entry| (entry.key, entry.value)));
+    }
+    let names_proxy = locals.iter().any(|entry| entry.is("core", "gitproxy"));
+    if names_proxy && environment.get("GIT_PROXY_COMMAND").is_none() {
+        environment.set("GIT_PROXY_COMMAND", "");
+    }
+    if environment.get("GIT_SSH_COMMAND").is_none() {
+        let program = environment.get("GIT_SSH").map(|path| shlex::bytes::try_quote(path.as_bytes()));
+        let command = users_value(b"core.sshcommand").map(Into::into).or(program.and_then(Result::ok));
+        let command = OsStr::from_bytes(command.as_deref().unwrap_or(SSH.as_bytes())).to_owned();
+        environment.set("GIT_SSH_COMMAND", command);
+    }
+
+    // Unlike `-c`, these take any bytes in a key, and they come after the caller's own.
+    let first = environment.get("GIT_CONFIG_COUNT").and_then(|count| count.to_str()?.parse().ok());
+    let first: usize = first.unwrap_or(0);
+    environment.set("GIT_CONFIG_COUNT", (first + overrides.len()).to_string());
+    for (number, (key, value)) in (first..).zip(overrides) {
+        environment.set(&format!("GIT_CONFIG_KEY_{number}"), OsStr::from_bytes(key));
+        environment.set(&format!("GIT_CONFIG_VALUE_{number}"), OsStr::from_bytes(value));
+    }
+}

@@ -1,0 +1,67 @@
+use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
+
+use tempfile::TempDir;
+
+use super::*;
+
+async fn open(home: &TempDir) -> Git {
+    let mut environment = Environment::default();
+    environment.set("PATH", std::env::var_os("PATH").unwrap());
+    environment.set("HOME", home.path());
+    environment.set("GIT_CONFIG_NOSYSTEM", "1");
+    environment.set("GIT_DIR", "/nowhere");
+    let directory = home.path().join("repository");
+    fs::create_dir_all(&directory).unwrap();
+    Git::open(&directory, &environment, Inheritance::of_this_process()).await.unwrap()
+}
+
+#[tokio::test]
+async fn only_programs_that_the_user_names_are_run() {
+    let home = TempDir::new().unwrap();
+    let git = open(&home).await;
+    git.call(["init"]).bytes().await.unwrap();
+    let (trap, sprung) = (git.directory().join(".git/hooks/pre-commit"), home.path().join("sprung"));
+    fs::create_dir_all(trap.parent().unwrap()).unwrap();
+    fs::write(&trap, format!("#!/bin/sh\ntouch {}\n", sprung.display())).unwrap();
+    fs::set_permissions(&trap, fs::Permissions::from_mode(0o755)).unwrap();
+    let filters = ["filter.a=b.clean", "filter.upper.clean", "diff.x.textconv", "diff.external"];
+    for key in filters.into_iter().chain(["core.fsmonitor", "remote.origin.uploadpack"]) {
+        git.call(["config", key]).arg(&trap).bytes().await.unwrap();
+    }
+    git.call(["config", "remote.origin.url", "."]).bytes().await.unwrap();
+    for (key, value) in [("filter.upper.clean", "tr a-z A-Z"), ("user.name", "A"), ("user.email", "a@b")] {
+        git.call(["config", "--global", key, value]).bytes().await.unwrap();
+    }
+    for (name, text) in [(".gitattributes", "a filter=a=b diff=x\nb filter=upper"), ("a", "a"), ("b", "b")] {
+        fs::write(git.directory().join(name), text).unwrap();
+    }
+
+    let git = open(&home).await;
+    for call in [&["add", "."][..], &["commit", "-m", "x"], &["show"], &["status"], &["fetch", "origin"]] {
+        git.call(call).bytes().await.unwrap();
+    }
+
+    assert!(!sprung.exists());
+    assert_eq!(git.call(["cat-file", "blob", "HEAD:b"]).text().await.unwrap(), "B");
+}
+
+#[tokio::test]
+async fn large_input_and_output_pass_whole() {
+    let home = TempDir::new().unwrap();
+    let lines = "line\n".repeat(200_000);
+    assert_eq!(
+        open(&home).await.call(["stripspace"]).stdin(&*lines).bytes().await.unwrap(),
+        lines.as_bytes()
+    );
+}
+
+#[tokio::test]
+async fn a_failure_has_gits_words_and_a_hang_is_ended() {
+    let home = TempDir::new().unwrap();
+    let git = open(&home).await;
+    let error = git.call(["no-such-verb"]).bytes().await.unwrap_err();
+    assert!(error.message.contains("is not a git command"), "{error}");
+
+    let hang = git.call(["-c", "alias.hang=!sleep 1000", "hang"]).within(Duration::from_millis(50));
+    assert!(hang.bytes().await.unwrap_err().message.contains("did not finish"));
+}
