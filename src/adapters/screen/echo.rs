@@ -119,17 +119,21 @@ impl Queue {
         Self { pieces: earlier.chain(typed).cloned().collect(), next: 0, from: 0 }
     }
 
+    /// The pieces that may be echoed next.
+    fn candidates(&self) -> Range<usize> {
+        self.next..self.pieces.len().min(self.next + LOOKAHEAD)
+    }
+
     fn mask(&mut self, passage: &mut Passage, squeezed: &Squeezed) {
         loop {
-            let from = squeezed.offsets.partition_point(|&offset| offset < self.from);
-            let found = self.waiting().iter().take(LOOKAHEAD).enumerate().find_map(|(skipped, piece)| {
-                let starts = memmem::find_iter(&squeezed.text[from..], &piece.text).map(|start| from + start);
-                let mut echoes =
-                    starts.filter_map(|at| piece.echo(passage, squeezed, at..at + piece.text.len()));
-                Some((skipped, echoes.next()?))
+            let from = squeezed.index_of(self.from);
+            let found = self.candidates().find_map(|index| {
+                let text = &self.pieces[index].text;
+                let mut starts = memmem::find_iter(&squeezed.text[from..], text).map(|start| from + start);
+                Some((index, starts.find_map(|at| self.echo(index, passage, squeezed, at..at + text.len()))?))
             });
-            let Some((skipped, bytes)) = found else { return };
-            self.next += skipped + 1;
+            let Some((index, bytes)) = found else { return };
+            self.next = index + 1;
             self.from = bytes.end;
             passage.is_new[bytes].fill(false);
         }
@@ -137,38 +141,42 @@ impl Queue {
 
     fn mask_partial(&self, passage: &mut Passage, squeezed: &Squeezed) {
         let end = squeezed.text.len();
-        let found = self.waiting().iter().take(LOOKAHEAD).find_map(|piece| {
-            let mut lengths = (1..piece.text.len()).rev();
-            lengths.find_map(|length| {
-                let has_arrived = squeezed.text.ends_with(&piece.text[..length]);
-                has_arrived.then(|| piece.echo(passage, squeezed, end - length..end)).flatten()
-            })
+        let found = self.candidates().find_map(|index| {
+            let text = &self.pieces[index].text;
+            let mut lengths =
+                (1..text.len()).rev().filter(|&length| squeezed.text.ends_with(&text[..length]));
+            lengths.find_map(|length| self.echo(index, passage, squeezed, end - length..end))
         });
         if let Some(bytes) = found {
             passage.is_new[bytes].fill(false);
         }
     }
-}
 
-impl Piece {
-    /// The bytes of the passage that are echo, if this occurrence is one.
-    fn echo(&self, passage: &Passage, squeezed: &Squeezed, found: Range<usize>) -> Option<Range<usize>> {
+    /// The bytes of the passage that are echo, if this occurrence of the piece at `index` is one.
+    fn echo(
+        &self,
+        index: usize,
+        passage: &Passage,
+        squeezed: &Squeezed,
+        found: Range<usize>,
+    ) -> Option<Range<usize>> {
         let bytes = squeezed.offsets[found.start]..squeezed.offsets[found.end - 1] + 1;
         if !passage.has_news(bytes.clone()) {
             return None;
         }
         let line = passage.line_around(bytes.start);
-        let line_start = squeezed.offsets.partition_point(|&offset| offset < line.start);
-        let before = &squeezed.text[line_start..found.start];
-        let follows_prompt = self.prompt.as_deref() == Some(before);
+        let before = &squeezed.text[squeezed.index_of(line.start)..found.start];
+        let prompt = self.pieces[index].prompt.as_deref();
+        let follows_prompt = prompt == Some(before);
         if found.len() < DISTINCTIVE_BYTES {
-            let ends_line = squeezed.offsets.get(found.end).is_none_or(|&next| next >= line.end);
-            let starts_word = before.is_empty() || !passage.text[bytes.start - 1].is_ascii_alphanumeric();
-            let ends_word = !passage.has_news(bytes.end..passage.len().min(bytes.end + 1));
-            let is_placed = match self.prompt {
-                Some(_) => (follows_prompt && ends_word) || (before.is_empty() && ends_line),
-                None => starts_word && ends_line,
-            };
+            let follows_echo = self.from > line.start && squeezed.index_of(self.from) == found.start;
+            let starts_word = before.is_empty()
+                || (prompt.is_none() && !passage.text[bytes.start - 1].is_ascii_alphanumeric());
+            let ends_line = squeezed.index_of(line.end) <= found.end;
+            let next_key = self.pieces.get(index + 1).and_then(|next| next.text.first());
+            let ends_input = !passage.has_news(bytes.end..passage.len().min(bytes.end + 1))
+                || squeezed.text.get(found.end) == next_key;
+            let is_placed = ((follows_prompt || follows_echo) && ends_input) || (starts_word && ends_line);
             if !is_placed {
                 return None;
             }
@@ -203,5 +211,10 @@ impl Squeezed {
             };
         }
         Self { text, offsets }
+    }
+
+    /// Where the first byte at or after `offset` in the source went.
+    fn index_of(&self, offset: usize) -> usize {
+        self.offsets.partition_point(|&earlier| earlier < offset)
     }
 }

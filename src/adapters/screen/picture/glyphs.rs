@@ -38,6 +38,7 @@ impl Glyphs {
             self.cache.clear();
         }
         let marks = marks.filter(|_| !flags.contains(Flags::HIDDEN)).unwrap_or_default();
+        let c = stand_in(c);
         let Self { regular, bold, cell_width, cache } = self;
         cache.entry((c, marks.to_vec(), flags & DRAWN, span)).or_insert_with(|| {
             let (width, height) = (*cell_width * span, *cell_width * 2);
@@ -63,6 +64,16 @@ impl Glyphs {
             }
             stencil.coverage
         })
+    }
+}
+
+/// For symbols that coding agents draw and the font lacks.
+fn stand_in(c: char) -> char {
+    match c {
+        '⏺' => '●',
+        '⏵' => '▸',
+        '⎿' => '└',
+        _ => c,
     }
 }
 
