@@ -53,6 +53,10 @@ impl Origin<'_> {
                 "rename the directory",
             ));
         }
+        self.check_allowed(&real, settings).map(|()| real)
+    }
+
+    pub fn check_allowed(&self, real: &Path, settings: &Settings) -> Result<()> {
         for roots in [&settings.allowed_cwds, &settings.client_allowed_cwds] {
             let contains =
                 |root: &PathBuf| self.absolute(root).canonicalize().is_ok_and(|root| real.starts_with(root));
@@ -64,7 +68,7 @@ impl Origin<'_> {
                 ));
             }
         }
-        Ok(real)
+        Ok(())
     }
 }
 

@@ -16,3 +16,4 @@ pub mod screen;
 pub mod settings;
 pub mod socket;
 pub mod store;
+pub mod worktree;

@@ -20,6 +20,7 @@ const LOGIN_SHELL_PATIENCE: Duration = Duration::from_secs(5);
 /// Start-up files print what they like, so the value is looked for after this line.
 const PATH_FOLLOWS: &str = "supervise-path-follows";
 
+#[derive(Clone)]
 pub struct Repaired {
     pub environment: Environment,
     /// The variables that were added or, for `PATH`, completed.

@@ -75,7 +75,7 @@ async fn aim(client: &Client, target: Option<String>, verdict: Verdict, always: 
                 .list(Filter { status: Some(Status::Waiting), ..Filter::default() })
                 .await?
                 .tasks;
-            match waiting.iter().filter(|task| task.cwd == client.caller.cwd).collect::<Vec<_>>()[..] {
+            match waiting.iter().filter(|task| task.belongs_to(&client.caller.cwd)).collect::<Vec<_>>()[..] {
                 [only] => Selector::Id(only.task_id),
                 ref here => {
                     let message = format!("{} tasks wait for an answer in this directory", here.len());

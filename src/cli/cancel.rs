@@ -27,6 +27,7 @@ pub async fn cancel(client: &Client, args: Args) -> Result<Exit> {
     } else if found.is_live() {
         output::print(&format!("{} is {}\n", task.task_id, task.state()));
         task.remarks().iter().for_each(|remark| output::note(&paint(YELLOW, &format!("! {remark}"))));
+        super::turn::show_whereabouts(&task);
     } else {
         output::print(&format!("{} had already ended: it is {}\n", task.task_id, task.state()));
     }

@@ -7,9 +7,11 @@ mod cancel;
 mod config;
 mod daemon;
 mod demo;
+mod discard;
 mod doctor;
 mod grammar;
 mod logs;
+mod merge;
 mod output;
 mod permissions;
 mod piped;
@@ -92,6 +94,12 @@ enum Verb {
     /// Stop a task's turn and everything that it started
     #[command(after_help = "Example: supervise cancel running")]
     Cancel(cancel::Args),
+    /// Bring an isolated task's work into the checkout that it came from
+    #[command(after_help = "Example: supervise merge docs")]
+    Merge(merge::Args),
+    /// Remove an isolated task's worktree and branch
+    #[command(after_help = "Example: supervise discard docs --force")]
+    Discard(discard::Args),
     /// List the agents, and whether each is installed
     #[command(after_help = "Example: supervise agents --json")]
     Agents(tasks::Format),
@@ -177,6 +185,8 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
         Verb::Deny(args) => approve::deny(&client, args).await,
         Verb::Permissions(args) => permissions::permissions(&client, args).await,
         Verb::Cancel(args) => cancel::cancel(&client, args).await,
+        Verb::Merge(args) => merge::merge(&client, args).await,
+        Verb::Discard(args) => discard::discard(&client, args).await,
         Verb::Agents(format) => agents::agents(&client, format).await,
         Verb::Doctor(format) => Ok(doctor::doctor(&client, format).await),
         Verb::Config(args) => config::config(&client, args),

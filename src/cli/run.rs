@@ -45,6 +45,9 @@ pub struct Args {
     /// Start a new conversation, and leave this directory's last one alone
     #[arg(long, group = "conversation")]
     new: bool,
+    /// Start a conversation in a git worktree of its own; `supervise merge` brings the work home
+    #[arg(long, conflicts_with = "resume")]
+    isolate: bool,
     /// Work in this directory
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
@@ -103,6 +106,7 @@ pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
         },
         agent,
         cwd: args.cwd,
+        isolate: args.isolate,
         add_dirs: args.add_dir,
         name: args.name,
         model: args.model,
@@ -147,6 +151,7 @@ pub async fn in_background(client: &Client, prompt: Prompt, json: bool) -> Resul
         DIM,
         &format!("{}; follow it with `supervise logs {id}` or `supervise wait {id}`", task.state()),
     ));
+    turn::show_whereabouts(&task);
     let mut record = json!(task);
     record["delivery"] = json!(delivery);
     output::leave_if_unread(if json { output::json(&record) } else { output::verbatim(&format!("{id}\n")) });

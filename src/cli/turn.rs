@@ -184,6 +184,7 @@ pub fn report(task: &Task, display: Display) -> Result<Exit> {
             &format!("that is only a plan; carry it out with `supervise -r {} \"go ahead\"`", task.task_id),
         ));
     }
+    show_whereabouts(task);
     let exit = exit(task);
     let verdict = match exit {
         Exit::Done => "✓".into(),
@@ -194,6 +195,11 @@ pub fn report(task: &Task, display: Display) -> Result<Exit> {
     let footer = format!("{} · {}", task.footer(Timestamp::now()), task.task_id);
     output::note(&format!("{} {}", paint(output::status_style(task), &verdict), paint(DIM, &footer)));
     Ok(exit)
+}
+
+pub fn show_whereabouts(task: &Task) {
+    let [merge, discard] = ["merge", "discard"].map(|verb| format!("`supervise {verb} {}`", task.task_id));
+    task.whereabouts(&merge, &discard).iter().for_each(|place| output::note(&paint(output::CYAN, place)));
 }
 
 pub fn exit(task: &Task) -> Exit {

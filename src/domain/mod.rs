@@ -5,6 +5,7 @@ pub mod clock;
 pub mod environment;
 pub mod error;
 pub mod event;
+pub mod isolation;
 pub mod keys;
 pub mod permission;
 pub mod queue;

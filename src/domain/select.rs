@@ -46,7 +46,7 @@ impl Selector {
             }
             Self::LatestIn { directory, agent } => tasks
                 .filter(|task| {
-                    task.cwd == *directory && agent.as_ref().is_none_or(|name| *name == task.agent)
+                    task.belongs_to(directory) && agent.as_ref().is_none_or(|name| *name == task.agent)
                 })
                 .max_by_key(latest)
                 .ok_or_else(|| none(format!("no task has run in {}", directory.display()))),

@@ -5,7 +5,7 @@ use std::{fmt, path::PathBuf, str::FromStr, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{error::Error, permission::Request, settings::Dollars, text, usage::Usage};
+use super::{error::Error, isolation::Isolation, permission::Request, settings::Dollars, text, usage::Usage};
 
 /// The record holds the start of each prompt. The transcript holds all of it.
 const PROMPT_PREVIEW_BYTES: usize = 2000;
@@ -20,6 +20,8 @@ pub struct Task {
     pub cwd: PathBuf,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub add_dirs: Vec<PathBuf>,
+    #[serde(flatten)]
+    pub isolation: Option<Isolation>,
     pub access: Access,
     /// The latest turn was asked for a plan. Once that is done, a follow-up carries it out at `edit`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -66,7 +66,7 @@ fn record(task: &Task, room: usize) -> Value {
         fields.shift_remove("session_totals");
         for (name, value) in fields {
             match name.as_str() {
-                "cwd" | "add_dirs" | "result_file" => {}
+                "cwd" | "worktree" | "repo" | "branch" | "add_dirs" | "result_file" => {}
                 "error" | "pending_permission" => shorten(value, room * 5),
                 _ => shorten(value, room),
             }
@@ -86,6 +86,14 @@ pub fn headline(task: &Task) -> String {
 
 /// What a model should do about a task, having read it up to `since_line`.
 pub fn next_step(task: &Task, since_line: u64) -> String {
+    match task.whereabouts("agent_merge", "agent_remove_worktree") {
+        Some(place) if task.worktree().is_err() => format!("{place} More work needs a new task."),
+        Some(place) => format!("{place} {}", next_step_of_turn(task, since_line)),
+        None => next_step_of_turn(task, since_line),
+    }
+}
+
+fn next_step_of_turn(task: &Task, since_line: u64) -> String {
     let watch = format!("call agent_watch with task_id={} and since_line={since_line}", task.task_id);
     // Without a session, a follow-up is refused or starts with no memory.
     let afresh = "It left no session to resume, so more work needs a new task.";

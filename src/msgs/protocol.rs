@@ -4,9 +4,13 @@
 //! [`Reply`] to each call, in any order. A stream is a [`Watch`] made again from the cursor of the
 //! last, so a client is never sent more than it asked for.
 
+mod worktrees;
+
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+pub use worktrees::*;
 
 use super::root::{Role, Tree};
 use crate::{
@@ -23,7 +27,7 @@ use crate::{
 };
 
 /// Both sides must have the same. Raise the number with any change to this file.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+2");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+3");
 
 /// This and [`Welcome`] keep their shape in every version, so that versions can tell each other apart.
 #[derive(Serialize, Deserialize)]
@@ -108,6 +112,8 @@ calls! {
     AddGrant => Grant,
     RevokeGrants => Vec<Grant>,
     Watch => Watched,
+    MergeWork => Merged,
+    DiscardWork => Discarded,
     List => Listing,
     Cancel => Arc<Task>,
     Inspect => Tree,
@@ -122,6 +128,8 @@ pub struct Prompt {
     pub conversation: Conversation,
     pub agent: Option<String>,
     pub cwd: Option<PathBuf>,
+    /// In a new git worktree, and so as a new conversation.
+    pub isolate: bool,
     pub add_dirs: Vec<PathBuf>,
     pub name: Option<String>,
     pub model: Option<String>,

@@ -25,7 +25,22 @@ pub enum RegistryMsg {
     /// A task's actor has changed its draft of the record.
     Changed(TaskId),
     Saved(Arc<Task>, Result<()>),
+    /// For an isolated task that is not running.
+    Reserve(Selector, RpcReplyPort<Result<Reservation>>),
+    /// The holder of a reservation has saved this record.
+    Amended(Arc<Task>),
+    /// The worktree of an old task has been looked at.
+    Pruned {
+        reservation: Reservation,
+        was_removed: bool,
+    },
     Crash,
+}
+
+/// While it is held, no turn of the task starts, and nobody else merges or removes its worktree.
+pub struct Reservation {
+    pub task: Arc<Task>,
+    pub holder: Arc<()>,
 }
 
 pub struct Found {
@@ -54,6 +69,14 @@ impl Registry {
 
     pub async fn find(&self, selector: &Selector) -> Result<Found> {
         self.call(|reply| RegistryMsg::Find(selector.clone(), reply)).await?
+    }
+
+    pub async fn reserve(&self, selector: &Selector) -> Result<Reservation> {
+        self.call(|reply| RegistryMsg::Reserve(selector.clone(), reply)).await?
+    }
+
+    pub async fn amended(&self, task: Arc<Task>) -> Result<()> {
+        self.send(RegistryMsg::Amended(task)).await
     }
 
     pub async fn list(&self, filter: &Filter, after_revision: Option<u64>) -> Result<Listing> {

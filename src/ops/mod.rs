@@ -3,6 +3,7 @@
 mod permissions;
 mod prompt;
 mod watch;
+mod worktrees;
 
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::OnceCell;
@@ -25,6 +26,7 @@ use crate::{
 };
 
 /// One client's standing with the daemon.
+#[derive(Clone)]
 pub struct Context {
     pub services: Services,
     pub caller: Caller,
@@ -56,6 +58,8 @@ impl Context {
             Request::RevokeGrants(call) => self.reply(call, permissions::revoke_grants).await,
             Request::Watch(call) => self.reply(call, watch::watch).await,
             Request::Cancel(call) => self.reply(call, watch::cancel).await,
+            Request::MergeWork(call) => self.reply(call, worktrees::merge).await,
+            Request::DiscardWork(call) => self.reply(call, worktrees::discard).await,
             Request::List(call) => self.reply(call, list).await,
             Request::Inspect(call) => self.reply(call, inspect).await,
             Request::Shutdown(call) => self.reply(call, shutdown).await,

@@ -34,7 +34,7 @@ pub async fn answer(context: &Context, call: Answer) -> Result<Answered> {
         };
         return Err(call.request.as_deref().map_or_else(idle, turn::gone));
     };
-    context.caller.origin().workspace(&task.cwd, &context.settings()?)?;
+    context.caller.origin().check_allowed(&task.home(), &context.settings()?)?;
     let unfit = || {
         Error::refused(
             "only one plain command can be allowed always, and this request is still open",

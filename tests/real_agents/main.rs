@@ -12,6 +12,7 @@ mod budgets;
 mod conversations;
 mod doctor;
 mod failures;
+mod isolation;
 mod matrix;
 mod matrix_acp;
 mod matrix_codex;

@@ -16,6 +16,7 @@ mod doctor;
 mod elicitation;
 mod environment;
 mod grants;
+mod isolation;
 mod listings;
 mod logs;
 mod mcp_protocol;

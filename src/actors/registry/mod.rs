@@ -1,11 +1,9 @@
 //! Knows every task. It admits and queues turns, and shows clients only what has been saved.
 
 mod recovery;
+mod worktrees;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
@@ -14,11 +12,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::task::{Assignment, TaskActor};
 use crate::{
-    adapters::store::{records::Records, transcript::Transcript},
+    adapters::{
+        store::{records::Records, transcript::Transcript},
+        worktree::User,
+    },
     domain::{
         error::{Error, ErrorKind, Result},
         queue::{Queue, Ticket},
-        select::{self, Filter, Listing},
+        select::{Filter, Listing},
         task::{Status, Task, TaskId},
         transcript::{Kind, Lines},
         turn,
@@ -38,6 +39,7 @@ pub struct Registry {
     records: Records,
     turns: HashMap<TaskId, Entry>,
     queue: Queue,
+    worktrees: worktrees::Worktrees,
     revision: u64,
     parked_lists: Vec<(Filter, RpcReplyPort<Listing>)>,
     /// Tells a task's actor that its stop is an interruption, and no cancel.
@@ -56,6 +58,8 @@ struct Entry {
     is_saving: bool,
     admission: Option<RpcReplyPort<Result<Arc<Task>>>>,
     tasks_kept: usize,
+    /// For whom old tasks' worktrees are removed when this turn ends.
+    user: User,
 }
 
 impl Actor for RegistryActor {
@@ -74,6 +78,7 @@ impl Actor for RegistryActor {
             records: Records::default(),
             turns: HashMap::new(),
             queue: Queue::default(),
+            worktrees: worktrees::Worktrees::default(),
             // Unlike that of any earlier registry, so that a parked listing returns after a restart.
             revision: fastrand::u64(..1 << 48),
             parked_lists: Vec::new(),
@@ -117,6 +122,11 @@ impl Actor for RegistryActor {
             RegistryMsg::List(filter, _, reply) => drop(reply.send(registry.list(&filter))),
             RegistryMsg::Changed(id) => registry.save_latest(id),
             RegistryMsg::Saved(task, outcome) => registry.saved(task, outcome),
+            RegistryMsg::Reserve(selector, reply) => drop(reply.send(registry.reserve(&selector))),
+            RegistryMsg::Amended(task) => registry.amended(task),
+            RegistryMsg::Pruned { reservation, was_removed } => {
+                registry.pruned(reservation.task.task_id, was_removed)
+            }
             RegistryMsg::Crash => panic!("told to crash"),
         }
         Ok(())
@@ -187,12 +197,17 @@ impl Registry {
             task.task_id = TaskId { counter: self.records.highest_counter, random: fastrand::u32(..) };
             task.started_at = now;
         } else if self.turns.contains_key(&task.task_id)
-            || self.records.tasks.get(&task.task_id).is_none_or(|known| known.turn != task.turn)
+            || self
+                .records
+                .tasks
+                .get(&task.task_id)
+                .is_none_or(|known| known.turn != task.turn || known.isolation != task.isolation)
         {
             let message = format!("{} is in the middle of a turn", task.task_id);
             return Err(Error::new(ErrorKind::Busy, message, "wait for it to end, or cancel it"));
         }
         let id = task.task_id;
+        self.worktrees.enter(id)?;
         let mut transcript = Transcript::open(&self.services.state, id)?;
         order.settings.check_transcript(transcript.end().offset)?;
         task.begin_turn(&order.message, transcript.end().line, now);
@@ -208,6 +223,8 @@ impl Registry {
         let ((drafts, draft), (published, record)) =
             (watch::channel(task.clone()), watch::channel(task.clone()));
         let (feed, tasks_kept) = (transcript.feed(), order.settings.max_tasks.get());
+        let user =
+            User { environment: order.launcher.environment.clone(), inheritance: order.launcher.inheritance };
         let actor = TaskActor {
             services: self.services.clone(),
             registry: self.myself.clone(),
@@ -222,7 +239,7 @@ impl Registry {
         self.save(task);
         let live = Live { record, feed, actor: TaskHandle(actor) };
         let entry =
-            Entry { live, draft, published, last: None, is_saving: true, admission: None, tasks_kept };
+            Entry { live, draft, published, last: None, is_saving: true, admission: None, tasks_kept, user };
         Ok(self.turns.entry(id).insert_entry(entry).into_mut())
     }
 
@@ -302,6 +319,10 @@ impl Registry {
         } else {
             self.retire(id);
         }
+        self.announce();
+    }
+
+    fn announce(&mut self) {
         self.revision += 1;
         for (filter, reply) in std::mem::take(&mut self.parked_lists) {
             let _ = reply.send(self.list(&filter));
@@ -314,15 +335,6 @@ impl Registry {
             self.admitted(next).iter().for_each(|next| next.live.actor.go());
         }
         self.services.root.busy(!self.turns.is_empty());
-        let tasks: &mut BTreeMap<_, _> = &mut self.records.tasks;
-        let expired = select::expired(
-            tasks.values().filter(|task| !self.turns.contains_key(&task.task_id)),
-            entry.tasks_kept,
-        );
-        if !expired.is_empty() {
-            tasks.retain(|id, _| !expired.contains(id));
-            let persistence = self.services.persistence.clone();
-            tokio::spawn(async move { persistence.remove(expired).await });
-        }
+        self.prune(entry.tasks_kept, &entry.user);
     }
 }

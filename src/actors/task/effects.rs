@@ -121,6 +121,7 @@ impl State {
     pub(super) fn take_in(&mut self, report: Report) {
         self.clock.heard(Instant::now());
         match report {
+            _ if matches!(self.stage, Stage::SettingUp(_)) => self.take_in_setup(report),
             Report::Stdout(bytes) => drop(self.converse(|conversation| conversation.stdout(&bytes))),
             Report::Stderr(bytes) => drop(self.converse(|conversation| conversation.stderr(&bytes))),
             Report::Ended(ending) => self.process_ended(ending),

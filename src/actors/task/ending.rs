@@ -23,6 +23,7 @@ const STOP_GRACE: Duration = Duration::from_millis(500);
 
 impl State {
     pub(super) async fn end(&mut self) {
+        self.stop_setup().await;
         let remains = self.stop_agent().await;
         let today = self.services.budget.spend(&self.turn.task).await;
         today.iter().for_each(|&today| drop(self.turn.spent(Ok(today), Then::Nothing)));

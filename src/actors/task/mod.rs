@@ -4,6 +4,7 @@
 
 mod effects;
 mod ending;
+mod setup;
 
 use std::{
     sync::Arc,
@@ -26,7 +27,7 @@ use crate::{
         permission::Policy,
         settings::Settings,
         task::Task,
-        turn::{Effect, Halt, Remains, Then, Turn},
+        turn::{Effect, Halt, Remains, Turn},
     },
     msgs::{
         Services,
@@ -72,6 +73,7 @@ pub struct State {
 enum Stage {
     /// Waiting for a slot, for the budget's word or for a usage limit to end.
     Idle,
+    SettingUp(setup::Setup),
     Running {
         link: Link,
         conversation: Box<Conversation>,
@@ -119,9 +121,11 @@ impl Actor for TaskActor {
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            TaskMsg::Go => state.perform([Effect::Spend(Then::Launch)]),
+            TaskMsg::Go => state.begin(),
             TaskMsg::Report => {
-                if let Stage::Running { link, .. } = &mut state.stage {
+                if let Stage::Running { link, .. } | Stage::SettingUp(setup::Setup { link, .. }) =
+                    &mut state.stage
+                {
                     link.try_report().into_iter().for_each(|report| state.take_in(report));
                 }
             }

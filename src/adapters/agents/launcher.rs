@@ -55,6 +55,11 @@ impl Launcher {
         }
     }
 
+    /// A command of the user's, in the agent's place and environment.
+    pub fn shell(&self, command: &str) -> Launch {
+        Launch { command: ["/bin/sh", "-c", command].map(Into::into).into(), ..self.launch(Vec::new()) }
+    }
+
     fn launch(&self, arguments: Vec<String>) -> Launch {
         Launch {
             command: [self.program.to_string_lossy().into_owned()].into_iter().chain(arguments).collect(),

@@ -80,6 +80,12 @@ impl Git {
         Ok(git)
     }
 
+    /// Overrides a setting for every later call.
+    pub fn with(mut self, key: &str, value: &str) -> Self {
+        programs::configure(&mut self.environment, key.as_bytes(), value.as_bytes());
+        self
+    }
+
     pub fn directory(&self) -> &Path {
         &self.directory
     }

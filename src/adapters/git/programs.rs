@@ -93,13 +93,14 @@ pub fn disarm(configuration: &[u8], environment: &mut Environment) {
         let command = OsStr::from_bytes(command.as_deref().unwrap_or(SSH.as_bytes())).to_owned();
         environment.set("GIT_SSH_COMMAND", command);
     }
+    overrides.into_iter().for_each(|(key, value)| configure(environment, key, value));
+}
 
-    // Unlike `-c`, these take any bytes in a key, and they come after the caller's own.
-    let first = environment.get("GIT_CONFIG_COUNT").and_then(|count| count.to_str()?.parse().ok());
-    let first: usize = first.unwrap_or(0);
-    environment.set("GIT_CONFIG_COUNT", (first + overrides.len()).to_string());
-    for (number, (key, value)) in (first..).zip(overrides) {
-        environment.set(&format!("GIT_CONFIG_KEY_{number}"), OsStr::from_bytes(key));
-        environment.set(&format!("GIT_CONFIG_VALUE_{number}"), OsStr::from_bytes(value));
-    }
+/// Unlike `-c`, this takes any bytes in a key. It comes after the caller's own settings.
+pub fn configure(environment: &mut Environment, key: &[u8], value: &[u8]) {
+    let count = environment.get("GIT_CONFIG_COUNT").and_then(|count| count.to_str()?.parse().ok());
+    let number = u64::from(count.unwrap_or(0u32));
+    environment.set("GIT_CONFIG_COUNT", (number + 1).to_string());
+    environment.set(&format!("GIT_CONFIG_KEY_{number}"), OsStr::from_bytes(key));
+    environment.set(&format!("GIT_CONFIG_VALUE_{number}"), OsStr::from_bytes(value));
 }

@@ -68,6 +68,10 @@ impl StateDir {
         self.0.join("scratch")
     }
 
+    pub fn worktrees(&self) -> PathBuf {
+        self.0.join("worktrees")
+    }
+
     pub fn tasks(&self) -> PathBuf {
         self.0.join("tasks")
     }

@@ -52,6 +52,9 @@ pub struct Settings {
     pub max_cost_usd: Option<Dollars>,
     pub daily_budget_usd: Option<Dollars>,
     pub audit_log: Option<PathBuf>,
+    pub worktree_dir: Option<PathBuf>,
+    /// A shell command that makes a new worktree ready.
+    pub worktree_setup: Option<String>,
     pub max_prompt_bytes: NonZeroUsize,
     pub max_line_bytes: NonZeroUsize,
     pub max_transcript_bytes: NonZeroU64,
@@ -87,6 +90,8 @@ impl Default for Settings {
             max_cost_usd: None,
             daily_budget_usd: None,
             audit_log: None,
+            worktree_dir: None,
+            worktree_setup: None,
             max_prompt_bytes: const { NonZeroUsize::new(8 << 20).unwrap() },
             max_line_bytes: const { NonZeroUsize::new(64 << 20).unwrap() },
             max_transcript_bytes: const { NonZeroU64::new(1 << 30).unwrap() },

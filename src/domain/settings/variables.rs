@@ -52,6 +52,8 @@ pub const VARIABLES: &[(&str, Apply)] = &[
     ("PERMISSION_TIMEOUT_SECONDS", |s, v| set(&mut s.permission_timeout_seconds, parse(v)?)),
     ("NOTIFY", |s, v| set(&mut s.notify, boolean(v)?)),
     ("AUDIT_LOG", |s, v| set(&mut s.audit_log, Some(v.into()))),
+    ("WORKTREE_DIR", |s, v| set(&mut s.worktree_dir, Some(v.into()))),
+    ("WORKTREE_SETUP", |s, v| set(&mut s.worktree_setup, Some(v.into()))),
     ("MAX_PROMPT_BYTES", |s, v| set(&mut s.max_prompt_bytes, parse(v)?)),
     ("MAX_LINE_BYTES", |s, v| set(&mut s.max_line_bytes, parse(v)?)),
     ("MAX_TRANSCRIPT_BYTES", |s, v| set(&mut s.max_transcript_bytes, parse(v)?)),

@@ -298,7 +298,7 @@ impl Turn {
         self.task.end_turn(status, error, now);
     }
 
-    fn note_leftovers(&mut self, ending: &Ending) {
+    pub fn note_leftovers(&mut self, ending: &Ending) {
         for survivor in &ending.survivors {
             self.warn(&format!("could not be ended, and may still run: {survivor}"));
         }

@@ -4,6 +4,7 @@ mod permissions;
 mod read;
 mod run;
 pub mod wait;
+mod worktrees;
 
 use super::tool::{Nature, ToolSpec};
 
@@ -13,6 +14,7 @@ Delegate work to a coding agent that runs on this machine. Give it a prompt that
 - Long or parallel work: agent_start_task returns at once; then agent_watch. To supervise, watch with until=\"change\", read the new lines, and call agent_cancel_task if the agent drifts.
 - agent_run_followup continues the same conversation, also after a failure or a cancel. Sent to a running task, it steers the agent.
 - Status \"waiting\" means that the agent is blocked on a request. Show it to the user, then call agent_answer_permission.
+- Tasks that edit one repository at the same time should each have isolate=true; agent_merge brings each one's work home.
 - For anything risky, agent_plan_task first: it only reads, and a follow-up carries the plan out.
 Tasks outlive this connection. A result with denials is not a clean success: tell the user what was denied.";
 
@@ -67,6 +69,18 @@ pub fn tools() -> Vec<ToolSpec> {
             Stops,
             "Stop a task's turn and every process that it started. Edits already made stay.",
             run::cancel,
+        ),
+        ToolSpec::new(
+            "agent_merge",
+            Stops,
+            "Bring an isolated task's work, committed or not, into the checkout that it came from. Local edits are kept. A conflict changes nothing, and names the files.",
+            worktrees::merge,
+        ),
+        ToolSpec::new(
+            "agent_remove_worktree",
+            Stops,
+            "Remove an isolated task's worktree and branch. Refused if that would drop unmerged work, unless forced.",
+            worktrees::remove,
         ),
         ToolSpec::new(
             "agent_list_tasks",

@@ -25,6 +25,9 @@ pub struct Start {
     agent: Option<String>,
     /// The directory to work in.
     cwd: Option<PathBuf>,
+    /// Work in a new git worktree, made from HEAD. agent_merge brings the work home.
+    #[serde(default)]
+    isolate: bool,
     model: Option<String>,
     /// Reasoning effort, such as low or high.
     effort: Option<String>,
@@ -45,7 +48,19 @@ pub struct Start {
 
 impl From<Start> for Prompt {
     fn from(
-        Start { prompt, agent, cwd, model, effort, name, access, max_cost_usd, allowed_tools, extra_args }: Start,
+        Start {
+            prompt,
+            agent,
+            cwd,
+            isolate,
+            model,
+            effort,
+            name,
+            access,
+            max_cost_usd,
+            allowed_tools,
+            extra_args,
+        }: Start,
     ) -> Self {
         // Models fill optional fields with empty strings.
         let given = |text: Option<String>| text.filter(|text| !text.is_empty());
@@ -54,6 +69,7 @@ impl From<Start> for Prompt {
             text: prompt,
             agent: given(agent),
             cwd,
+            isolate,
             model,
             effort,
             name: given(name),

@@ -59,7 +59,18 @@ pub fn check_follow_up(context: &Context, call: &Prompt, task: &Task, settings: 
             hint,
         ));
     }
-    if context.caller.origin().workspace(call.cwd.as_ref().unwrap_or(&task.cwd), settings)? != task.cwd {
+    if call.isolate {
+        return Err(Error::usage(format!("{id} has begun, and only a new task can be isolated"), hint));
+    }
+    if task.isolation.is_some() && !(task.worktree().is_ok() && task.cwd.exists()) {
+        return Err(Error::refused(
+            format!("the worktree of {id} is gone, so it cannot be continued"),
+            "start a new task",
+        ));
+    }
+    if !task
+        .belongs_to(&context.caller.origin().workspace(call.cwd.as_ref().unwrap_or(&task.home()), settings)?)
+    {
         return Err(Error::usage(
             format!("{id} works in {}, and cannot move to another directory", task.cwd.display()),
             hint,

@@ -2,6 +2,7 @@
 //! Every guard runs before anything is recorded or started.
 
 mod guards;
+mod isolate;
 mod order;
 
 use super::Context;
@@ -16,6 +17,7 @@ use crate::{
     msgs::{
         protocol::{Conversation, Delivery, Prompt, Prompted},
         registry::Found,
+        task::TurnOrder,
     },
 };
 
@@ -33,10 +35,14 @@ pub async fn prompt(context: &Context, mut call: Prompt) -> Result<Prompted> {
         agent: agent.name.clone(),
         ..Task::default()
     };
+    if call.isolate {
+        return isolate::begin(context, call, fresh, settings).await;
+    }
     if matches!(call.conversation, Conversation::Latest) && agent.keeps_sessions() {
         let latest = Selector::LatestIn { directory: fresh.cwd.clone(), agent: Some(agent.name) };
         if let Ok(Found { task, .. }) = context.services.registry.find(&latest).await
             && task.session_id.is_some()
+            && task.isolation.is_none()
             && if call.plan_only {
                 task.plan_only
             } else {
@@ -87,7 +93,17 @@ fn next_access(task: &Task) -> Access {
     if task.has_finished_plan() { Access::Edit } else { task.access }
 }
 
-async fn begin(context: &Context, call: &Prompt, mut task: Task, settings: &Settings) -> Result<Prompted> {
+async fn begin(context: &Context, call: &Prompt, task: Task, settings: &Settings) -> Result<Prompted> {
+    let (task, order) = prepare(context, call, task, settings).await?;
+    admit(context, task, order).await
+}
+
+async fn prepare(
+    context: &Context,
+    call: &Prompt,
+    mut task: Task,
+    settings: &Settings,
+) -> Result<(Task, TurnOrder)> {
     let had_plan = task.has_finished_plan();
     // A plan that was cut short is still to be made, and not to be carried out.
     let still_plans = task.plan_only && !had_plan && call.access.is_none();
@@ -95,6 +111,10 @@ async fn begin(context: &Context, call: &Prompt, mut task: Task, settings: &Sett
     task.plan_only = call.plan_only || still_plans;
     guards::check_access(context, task.access, settings)?;
     let order = order::draw_up(context, call, &mut task, had_plan, settings).await?;
+    Ok((task, order))
+}
+
+async fn admit(context: &Context, task: Task, order: TurnOrder) -> Result<Prompted> {
     let task = context.services.registry.admit(task, order).await?;
     Ok(Prompted { next_line: task.turn.turn_first_line + 1, task, delivery: Delivery::Started })
 }

@@ -8,7 +8,7 @@ use crate::{
         catalog::{self, Agent},
         launcher::Launcher,
     },
-    adapters::directories::Origin,
+    adapters::{directories::Origin, git},
     domain::{
         budget::{Caps, Metering, Spending},
         error::Result,
@@ -81,6 +81,9 @@ pub async fn draw_up(
         ..Brief::default()
     };
     let mut environment = origin.environment.for_worker();
+    if task.isolation.is_some() {
+        environment = git::without_repository(&environment);
+    }
     environment.set("PWD", &task.cwd);
     environment.set("SUPERVISE_STATE_DIR", context.services.state.root());
     let metering = agent.invoke(brief.clone(), &environment)?.metering;

@@ -1,0 +1,71 @@
+//! The ignored files that `.worktreeinclude` names: copied in at the start, and never merged.
+
+use std::{fs, io, path::Path};
+
+use super::{
+    Worktree, blocking,
+    paths::{self, Paths},
+};
+use crate::domain::{
+    error::{Doing, Result},
+    isolation::names,
+};
+
+const LIST: &str = ".worktreeinclude";
+const COPIED: &str = "included";
+
+impl Worktree<'_> {
+    /// Returns warnings.
+    pub(super) async fn copy_included(&self) -> Result<Vec<String>> {
+        let (from, to) = (self.isolation.repo.clone(), self.isolation.worktree.clone());
+        match paths::look(&from, Path::new(LIST)) {
+            None => return Ok(Vec::new()),
+            Some(list) if list.is_file() => {}
+            Some(_) => return Ok(vec![format!("{LIST} is not a plain file, so it was not read")]),
+        }
+        let named = self.home.call(["ls-files", "-z", "--others", "--ignored", "--exclude-from", LIST]);
+        // Without the `./`, a name that starts with a colon would be read as a pattern.
+        let named: Paths =
+            paths::parse(&named.bytes().await?).iter().map(|path| Path::new(".").join(path)).collect();
+        let check = self.home.call(["check-ignore", "-z", "--stdin"]).stdin(paths::encode(&named));
+        let ignored = check.output().await?;
+        if !matches!(ignored.code, Some(0 | 1)) {
+            return Err(ignored.error());
+        }
+        let own_files = self.own_files();
+        blocking(move || {
+            let (mut copied, mut skipped) = (Paths::new(), Paths::new());
+            for path in paths::parse(&ignored.stdout) {
+                let path = path.strip_prefix(".").unwrap_or(&path);
+                let was_copied = copy(&from, &to, path).doing("copy", &from.join(path))?;
+                if was_copied { &mut copied } else { &mut skipped }.insert(path.into());
+            }
+            let write = || fs::write(own_files.join(COPIED), paths::encode(&copied));
+            fs::create_dir_all(&own_files).and_then(|()| write()).doing("write in", &own_files)?;
+            let names = names(&paths::shown(&skipped));
+            let warning =
+                format!("named in {LIST} but not copied, being links or not new plain files: {names}");
+            Ok(Vec::from_iter((!skipped.is_empty()).then_some(warning)))
+        })
+        .await
+    }
+
+    /// They are listed, since the rule that ignored them may be uncommitted, or be changed by the agent.
+    pub(super) fn included(&self) -> Result<Paths> {
+        let list = self.own_files().join(COPIED);
+        match fs::read(&list) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Paths::new()),
+            read => read.map(|bytes| paths::parse(&bytes)).doing("read", &list),
+        }
+    }
+}
+
+fn copy(from: &Path, to: &Path, path: &Path) -> io::Result<bool> {
+    let target = to.join(path);
+    let is_free = paths::obstacle(to, path).is_none() && target.symlink_metadata().is_err();
+    if !is_free || !paths::look(from, path).is_some_and(|source| source.is_file()) {
+        return Ok(false);
+    }
+    fs::create_dir_all(target.parent().unwrap_or(to))?;
+    fs::copy(from.join(path), target).map(|_| true)
+}

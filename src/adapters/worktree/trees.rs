@@ -1,0 +1,145 @@
+//! Turning files into trees and commits, without touching anybody's index.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+};
+
+use super::{
+    locate,
+    paths::{self, Paths},
+};
+use crate::{
+    adapters::git::{self, Call, Git},
+    domain::error::{Doing, Result},
+};
+
+const SUBMODULE: &str = "160000";
+const ABSENT: &str = "000000";
+
+/// An index of our own.
+pub struct Index<'a> {
+    git: &'a Git,
+    file: PathBuf,
+}
+
+impl<'a> Index<'a> {
+    pub async fn of_tree(git: &'a Git, file: PathBuf, tree: &str) -> Result<Self> {
+        let index = Self { git, file };
+        index.call(&["read-tree", tree]).bytes().await?;
+        Ok(index)
+    }
+
+    /// A copy of the checkout's, which knows the files that have not changed.
+    pub async fn copied(git: &'a Git, file: PathBuf) -> Result<Self> {
+        let real = locate(git, &["--git-path", "index"]).await?;
+        // By its time, git tells which entries are too fresh to trust.
+        let copy = || {
+            let written = real.metadata()?.modified()?;
+            fs::copy(&real, &file)?;
+            File::options().write(true).open(&file)?.set_modified(written)
+        };
+        copy().doing("copy", &real)?;
+        Ok(Self { git, file })
+    }
+
+    pub fn call(&self, arguments: &[&str]) -> Call<'a> {
+        self.git.call(arguments).env("GIT_INDEX_FILE", &self.file)
+    }
+
+    /// Makes these entries what the checkout has now, ignored or not.
+    pub async fn take(&self, wanted: &Paths) -> Result<()> {
+        let is_file = |path: &&PathBuf| {
+            paths::look(self.git.directory(), path).is_some_and(|found| found.is_file() || found.is_symlink())
+        };
+        let (present, absent): (Vec<_>, Vec<_>) = wanted.iter().partition(is_file);
+        for (how, paths) in [("--force-remove", absent), ("--add", present)] {
+            if !paths.is_empty() {
+                let update = self.call(&["update-index", how, "--replace", "-z", "--stdin"]);
+                update.stdin(paths::encode(paths)).bytes().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes these changes back.
+    pub async fn revert(&self, changes: &[Change]) -> Result<()> {
+        let entry = |change: &Change| {
+            [format!("{} {}\t", change.old_mode, change.old_id).into_bytes(), paths::encode([&change.path])]
+        };
+        let entries: Vec<u8> = changes.iter().flat_map(entry).flatten().collect();
+        self.call(&["update-index", "-z", "--index-info"]).stdin(entries).bytes().await.map(drop)
+    }
+
+    pub async fn tree(&self) -> Result<String> {
+        self.call(&["write-tree"]).text().await
+    }
+
+    pub async fn submodules(&self) -> Result<Paths> {
+        let entries = self.call(&["ls-files", "--stage", "-z"]).bytes().await?;
+        let submodules = git::fields(&entries).filter(|entry| entry.starts_with(SUBMODULE.as_bytes()));
+        Ok(submodules
+            .filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1))
+            .map(paths::path)
+            .collect())
+    }
+}
+
+#[derive(Clone)]
+pub struct Change {
+    pub path: PathBuf,
+    old_mode: String,
+    old_id: String,
+    new_mode: String,
+}
+
+impl Change {
+    pub fn adds(&self) -> bool {
+        self.old_mode == ABSENT
+    }
+
+    pub fn deletes(&self) -> bool {
+        self.new_mode == ABSENT
+    }
+
+    pub fn is_of_submodule(&self) -> bool {
+        self.old_mode == SUBMODULE || self.new_mode == SUBMODULE
+    }
+}
+
+pub async fn changes(git: &Git, old: &str, new: &str) -> Result<Vec<Change>> {
+    let options = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new, "--"];
+    let output = git.call(options).bytes().await?;
+    let fields: Vec<_> = git::fields(&output).collect();
+    let change = |&[header, path]: &[&[u8]; 2]| {
+        let mut words = str::from_utf8(header).ok()?.strip_prefix(':')?.split(' ').map(String::from);
+        let (old_mode, new_mode, old_id) = (words.next()?, words.next()?, words.next()?);
+        Some(Change { path: paths::path(path), old_mode, old_id, new_mode })
+    };
+    Ok(fields.as_chunks().0.iter().filter_map(change).collect())
+}
+
+pub fn paths_of(changes: &[Change]) -> Paths {
+    changes.iter().map(|change| change.path.clone()).collect()
+}
+
+/// The tree of HEAD, with these paths as the checkout has them now.
+pub async fn as_it_stands(git: &Git, scratch: &Path, paths: &Paths) -> Result<String> {
+    // A fresh index has no marks, such as assume-unchanged, that would hide an edit.
+    let index = Index::of_tree(git, scratch.join("home-index"), "HEAD").await?;
+    index.take(paths).await?;
+    index.tree().await
+}
+
+/// A commit for our own books, which needs no identity and is on no branch.
+pub async fn commit(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+    let mut call = git.call(["commit-tree", "--no-gpg-sign", "-m", message, tree]);
+    for parent in parents {
+        call = call.arg("-p").arg(parent);
+    }
+    for role in ["AUTHOR", "COMMITTER"] {
+        call = call.env(&format!("GIT_{role}_NAME"), "supervise");
+        call = call.env(&format!("GIT_{role}_EMAIL"), "supervise@localhost");
+    }
+    call.text().await
+}
