@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio::sync::Mutex;
+
 use super::Context;
 use crate::{
     adapters::worktree::{self, Removal, User, Worktree},
@@ -17,6 +19,9 @@ use crate::{
     },
 };
 
+/// Two merges that read the same file would each overwrite the other's change.
+static ONE_MERGE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+
 pub async fn merge(context: &Context, call: MergeWork) -> Result<Merged> {
     let context = context.clone();
     to_the_end(async move {
@@ -29,6 +34,7 @@ pub async fn merge(context: &Context, call: MergeWork) -> Result<Merged> {
                 format!("`git merge {}` brings home what was committed there", isolation.branch),
             ));
         }
+        let _merging = ONE_MERGE_AT_A_TIME.lock().await;
         let merge = Worktree::open(isolation, &user).await?.merge().await?;
         let merged = Isolation { merged_turn: Some(task.turns), ..isolation.clone() };
         Ok(Merged { task: amend(&context, task, merged).await?, merge })

@@ -169,6 +169,25 @@ fn two_tasks_work_side_by_side_and_both_come_home() {
 }
 
 #[test]
+fn tasks_that_start_and_merge_all_at_once_lose_no_edit() {
+    let world = repository();
+    let words = ["one", "three", "five", "seven"];
+    let all_at_once =
+        |commands: [Command; 4]| commands.map(Command::spawn).map(|run| run.finish().succeeds());
+    let started =
+        all_at_once(words.map(|word| world.command(["mock", "--isolate", "--json", "-n", word, "say hi"])));
+    for (task, word) in started.iter().zip(words) {
+        replace(Path::new(text(&task.json()["worktree"])), "poem", word, &word.to_uppercase());
+    }
+
+    all_at_once(words.map(|word| world.command(["merge", word])));
+    all_at_once(words.map(|word| world.command(["discard", word])));
+
+    assert_eq!(read(&world.project(), "poem"), "ONE\ntwo\nTHREE\nfour\nFIVE\nsix\nSEVEN\n");
+    assert_no_worktree(&world);
+}
+
+#[test]
 fn a_start_that_is_refused_leaves_nothing() {
     let world = World::new();
     world.supervise(["mock", "--isolate", "say hi"]).exits(1).notes("not in a git repository");
