@@ -8,3 +8,4 @@ mod registry;
 pub mod root;
 mod session;
 mod task;
+mod terminal;

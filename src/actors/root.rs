@@ -144,7 +144,11 @@ impl Actor for RootActor {
             RootMsg::IdleOver(changes) if changes == state.changes => myself.stop(Some("it was idle".into())),
             RootMsg::IdleOver(_) => {}
             RootMsg::Describe(reply) => {
-                let _ = reply.send(Tree { clients: state.sessions.len(), restarts: state.restarts.clone() });
+                let _ = reply.send(Tree {
+                    clients: state.sessions.len(),
+                    is_busy: state.is_busy,
+                    restarts: state.restarts.clone(),
+                });
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! One client's connection. Its end stops the client's waits, and none of its tasks.
+//! One client's connection. Its end stops the client's waits and terminals, and none of its tasks.
 
 use std::{collections::HashMap, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
@@ -11,10 +11,10 @@ use tokio::{
     net::{UnixStream, unix::OwnedWriteHalf},
     sync::Mutex,
 };
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::DropGuard, task::AbortOnDropHandle};
 
 use crate::{
-    domain::{error::Error, select::Filter},
+    domain::error::Error,
     msgs::{
         Services,
         protocol::{self, Frame, Hello, Reply, Request, VERSION, Welcome},
@@ -34,6 +34,8 @@ pub struct Session {
     client: Writer,
     calls: HashMap<u64, AbortOnDropHandle<()>>,
     reader: AbortOnDropHandle<()>,
+    /// Ends the terminals that belong to this connection.
+    connection: Option<DropGuard>,
 }
 
 #[derive(Clone)]
@@ -66,7 +68,13 @@ impl Actor for SessionActor {
             let _ = myself.drain();
         });
         let client = Writer(Arc::new(Mutex::new(output)));
-        Ok(Session { context: None, client, calls: HashMap::new(), reader: AbortOnDropHandle::new(reader) })
+        Ok(Session {
+            context: None,
+            client,
+            calls: HashMap::new(),
+            reader: AbortOnDropHandle::new(reader),
+            connection: None,
+        })
     }
 
     async fn handle(
@@ -111,7 +119,9 @@ impl Session {
         let hello: Hello<&RawValue> = serde_json::from_str(line)?;
         if hello.version == VERSION {
             let caller = serde_json::from_str(hello.caller.get())?;
-            self.context = Some(Arc::new(Context::new(services.clone(), caller)));
+            let context = Context::new(services.clone(), caller);
+            self.connection = Some(context.connection.clone().drop_guard());
+            self.context = Some(Arc::new(context));
             self.client.send(&Welcome::Ready);
         } else {
             tokio::spawn(turn_away(services.clone(), self.client.clone()));
@@ -136,8 +146,7 @@ async fn answer(
 
 /// Makes way for a client of another version, unless that would end running work.
 async fn turn_away(services: Services, client: Writer) {
-    let live = services.registry.list(&Filter { live_only: true, ..Filter::default() }, None).await;
-    if live.is_ok_and(|live| live.matching == 0) {
+    if services.root.describe().await.is_ok_and(|tree| !tree.is_busy) {
         services.root.stop("a client of another version connected");
         client.send(&Welcome::Retiring);
     } else {

@@ -1,12 +1,15 @@
-//! Lines typed at the controlling terminal, which is there even when stdin is a pipe.
+//! What is typed at the controlling terminal, which is there even when stdin is a pipe.
 
 use std::{
     fs::File,
     io::{self, IsTerminal},
-    os::unix::fs::OpenOptionsExt,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::fs::OpenOptionsExt,
+    },
 };
 
-use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
+use rustix::termios::{OptionalActions, QueueSelector, Termios, tcflush, tcgetattr, tcgetpgrp, tcsetattr};
 use tokio::{io::AsyncReadExt, net::unix::pipe::Receiver};
 
 pub struct Keyboard(Receiver);
@@ -24,6 +27,21 @@ impl Keyboard {
         let _ = tcflush(&self.0, QueueSelector::IFlush);
     }
 
+    /// Until the guard is dropped, keys are neither echoed nor turned into signals.
+    pub fn pass_every_key(&self) -> io::Result<RawMode> {
+        let (terminal, before) = (self.0.as_fd().try_clone_to_owned()?, tcgetattr(&self.0)?);
+        let mut raw = before.clone();
+        raw.make_raw();
+        tcsetattr(&terminal, OptionalActions::Now, &raw)?;
+        Ok(RawMode { terminal, before })
+    }
+
+    /// `None` at the end of input.
+    pub async fn read_some(&mut self) -> Option<Vec<u8>> {
+        let mut typed = Vec::with_capacity(4096);
+        self.0.read_buf(&mut typed).await.ok().filter(|&count| count > 0).map(|_| typed)
+    }
+
     /// `None` at the end of input.
     pub async fn read_line(&mut self) -> Option<String> {
         let mut line = Vec::new();
@@ -33,5 +51,16 @@ impl Keyboard {
                 byte => line.push(byte),
             }
         }
+    }
+}
+
+pub struct RawMode {
+    terminal: OwnedFd,
+    before: Termios,
+}
+
+impl Drop for RawMode {
+    fn drop(&mut self) {
+        let _ = tcsetattr(&self.terminal, OptionalActions::Now, &self.before);
     }
 }

@@ -16,4 +16,5 @@ pub mod screen;
 pub mod settings;
 pub mod socket;
 pub mod store;
+pub mod terminal;
 pub mod worktree;

@@ -37,8 +37,7 @@ pub fn announce(keeper_program: &Path, task: &Task, environment: &Environment, i
         .replace('\\', "\\\\");
     let command =
         vec![program.to_string_lossy().into(), "--app-name=supervise".into(), "--".into(), title, body];
-    let launch =
-        Launch { command, cwd: "/".into(), environment: environment.clone(), inheritance, lock: None };
+    let launch = Launch::new(command, "/".into(), environment.clone(), inheritance);
     let keeper_program = keeper_program.to_owned();
     tokio::spawn(async move { capture::run(&keeper_program, &launch, PATIENCE).await });
 }

@@ -7,7 +7,7 @@ use std::{
     io::{self, PipeReader},
     mem::MaybeUninit,
     os::{
-        fd::{AsFd, AsRawFd, IntoRawFd},
+        fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd},
         unix::{
             ffi::OsStrExt,
             fs::{FileTypeExt, MetadataExt},
@@ -119,6 +119,22 @@ pub fn seclude(command: &mut Command, inheritance: Inheritance) {
     };
     // SAFETY: the closure makes only system calls: it allocates nothing and takes no lock.
     unsafe { command.pre_exec(seclude) };
+}
+
+/// Makes `command` lead a new session, with its stdin as the controlling terminal.
+pub fn control_terminal(command: &mut Command) {
+    let take_over = || {
+        process::setsid()?;
+        Ok(process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+    };
+    // SAFETY: the closure makes two system calls, allocates nothing and takes no lock.
+    unsafe { command.pre_exec(take_over) };
+}
+
+/// For a descriptor that a library owns, keeps open during this call, and shows only by number.
+pub fn duplicate(descriptor: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: the borrow ends here, while the owner still holds the descriptor.
+    unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()
 }
 
 pub fn close_stdout() -> io::Result<()> {

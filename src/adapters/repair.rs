@@ -70,13 +70,7 @@ impl Repaired {
         let command = [shell, "-l", "-i", "-c", &format!("echo; echo {PATH_FOLLOWS}; printenv PATH")]
             .map(Into::into)
             .into();
-        let launch = Launch {
-            command,
-            cwd: "/".into(),
-            environment: self.environment.for_worker(),
-            inheritance,
-            lock: None,
-        };
+        let launch = Launch::new(command, "/".into(), self.environment.for_worker(), inheritance);
         let printed = capture::run(keeper_program, &launch, LOGIN_SHELL_PATIENCE).await.stdout;
         let known = directories.len();
         for directory in env::split_paths(printed.lines().skip_while(|line| *line != PATH_FOLLOWS).nth(1)?) {

@@ -24,6 +24,8 @@ pub async fn cancel(client: &Client, args: Args) -> Result<Exit> {
     let task = client.call(Cancel { task: Selector::Id(found.task_id), turn: None }).await?;
     if args.format.json {
         output::leave_if_unread(output::json(&task));
+    } else if !found.is_live() && found.has_processes() {
+        found.kept_processes.iter().for_each(|kept| output::print(&format!("ended {kept}\n")));
     } else if found.is_live() {
         output::print(&format!("{} is {}\n", task.task_id, task.state()));
         task.remarks().iter().for_each(|remark| output::note(&paint(YELLOW, &format!("! {remark}"))));

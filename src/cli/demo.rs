@@ -70,6 +70,11 @@ impl Stage<'_> {
         self.show(&["approve", "check", "--always"], Exit::Done)?;
         self.show(&["wait", "check"], Exit::Done)?;
 
+        heading("An interactive program gets a real terminal, and is answered the moment that it asks.");
+        self.show(&["term", "spawn", "printf 'Your name? '; read name; echo Hello, $name"], Exit::Done)?;
+        self.show(&["term", "send", "s1", "world"], Exit::Done)?;
+        self.show(&["term", "close", "s1"], Exit::Done)?;
+
         heading("A failure is never passed off as success.");
         self.show(&["mock", "--new", "fail"], Exit::Failed)?;
 
@@ -97,7 +102,8 @@ impl Stage<'_> {
             .env_clear()
             .envs(kept)
             .env("SUPERVISE_STATE_DIR", self.state.root())
-            .env("SUPERVISE_NOTIFY", "off");
+            .env("SUPERVISE_NOTIFY", "off")
+            .env("SHELL", "/bin/sh");
         if anstream::ColorChoice::global() == anstream::ColorChoice::Never {
             command.env("NO_COLOR", "1");
         }
@@ -136,10 +142,13 @@ fn heading(text: &str) {
 }
 
 fn typed(words: &[&str]) {
-    let quoted: Vec<String> = words
-        .iter()
-        .map(|word| if word.contains(' ') { format!("\"{word}\"") } else { (*word).into() })
-        .collect();
+    let quoted: Vec<String> =
+        words
+            .iter()
+            .map(|word| {
+                if word.contains(' ') { format!("\"{}\"", word.replace('$', "\\$")) } else { (*word).into() }
+            })
+            .collect();
     output::print(&(paint(CYAN, &format!("$ {}", quoted.join(" "))) + "\n"));
 }
 

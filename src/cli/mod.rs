@@ -12,12 +12,14 @@ mod doctor;
 mod grammar;
 mod logs;
 mod merge;
+mod open;
 mod output;
 mod permissions;
 mod piped;
 mod run;
 mod send;
 mod tasks;
+mod term;
 mod turn;
 mod wait;
 
@@ -100,6 +102,12 @@ enum Verb {
     /// Remove an isolated task's worktree and branch
     #[command(after_help = "Example: supervise discard docs --force")]
     Discard(discard::Args),
+    /// Take over a task's conversation, in the agent's own interface
+    #[command(after_help = "Example: supervise open docs")]
+    Open(open::Args),
+    /// Drive interactive programs in real terminals
+    #[command(subcommand, after_help = "Example: supervise term spawn python3")]
+    Term(term::Verb),
     /// List the agents, and whether each is installed
     #[command(after_help = "Example: supervise agents --json")]
     Agents(tasks::Format),
@@ -112,7 +120,7 @@ enum Verb {
     /// Serve MCP on stdin and stdout
     #[command(after_help = "Example: claude mcp add --scope user supervise -- supervise mcp")]
     Mcp {
-        /// The groups of tools to serve
+        /// The groups of tools to serve [default: agents,terminals; with a deny list, agents]
         #[arg(long, value_delimiter = ',', value_name = "GROUPS")]
         tools: Vec<Group>,
     },
@@ -187,14 +195,16 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
         Verb::Cancel(args) => cancel::cancel(&client, args).await,
         Verb::Merge(args) => merge::merge(&client, args).await,
         Verb::Discard(args) => discard::discard(&client, args).await,
+        Verb::Open(args) => open::open(&client, args).await,
+        Verb::Term(verb) => term::term(&client, verb).await,
         Verb::Agents(format) => agents::agents(&client, format).await,
         Verb::Doctor(format) => Ok(doctor::doctor(&client, format).await),
         Verb::Config(args) => config::config(&client, args),
         Verb::Daemon(verb) => daemon::daemon(&client, verb).await,
         Verb::Demo => demo::demo(),
         Verb::Mcp { tools } => {
-            client.settings()?;
-            mcp::serve(client, if tools.is_empty() { vec![Group::Agents] } else { tools }).await?;
+            let usual = Group::usual(&client.settings()?);
+            mcp::serve(client, if tools.is_empty() { usual } else { tools }).await?;
             Ok(Exit::Done)
         }
         Verb::Completions { shell } => {

@@ -72,6 +72,9 @@ pub struct Args {
     /// At a usage limit, wait until it resets and carry on
     #[arg(long)]
     wait_for_limit: bool,
+    /// Spare what the task starts, such as a dev server, until it is cancelled
+    #[arg(long)]
+    keep_running: bool,
     /// Print the task's id and return at once
     #[arg(long, conflicts_with_all = ["raw", "verbose"])]
     bg: bool,
@@ -117,6 +120,7 @@ pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
         budget: args.budget,
         max_tokens: args.max_tokens,
         waits_for_limit: args.wait_for_limit,
+        keep_running: args.keep_running,
         presence: match keyboard {
             _ if args.bg => Presence::Background,
             Some(_) => Presence::Attended,
@@ -131,17 +135,28 @@ pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
     // Caught before the turn starts, so that no signal can leave it running unseen.
     let catch = |kind| signal(kind).doing("catch signals for", &client.caller.cwd);
     let (mut interrupt, mut terminate) = (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
-    let task = deliver(client, prompt).await?.task;
+    let mut signalled = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+    let (known, started) = tokio::sync::oneshot::channel();
+    let show = async {
+        let task = deliver(client, prompt).await?.task;
+        let _ = known.send(Cancel { task: Selector::Id(task.task_id), turn: Some(task.turns) });
+        turn::follow(client, task, args.display, keyboard).await
+    };
     let cancel_on_signal = async {
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-        let _ = client.call(Cancel { task: Selector::Id(task.task_id), turn: Some(task.turns) }).await;
-        std::future::pending().await
+        signalled().await;
+        let cancel = async {
+            if let Ok(cancel) = started.await {
+                let _ = client.call(cancel).await;
+            }
+            std::future::pending().await
+        };
+        // A second signal gives up on a daemon that does not answer.
+        tokio::select! { never = cancel => never, () = signalled() => {} }
     };
-    let ended = tokio::select! {
-        ended = turn::follow(client, task.clone(), args.display, keyboard) => ended?,
-        never = cancel_on_signal => never,
-    };
-    turn::report(&ended, args.display)
+    tokio::select! {
+        ended = show => turn::report(&*ended?, args.display),
+        () = cancel_on_signal => Ok(Exit::Cancelled),
+    }
 }
 
 pub async fn in_background(client: &Client, prompt: Prompt, json: bool) -> Result<Exit> {

@@ -78,6 +78,11 @@ async fn show(client: &Client, filter: Filter, format: Format) -> Result<Exit> {
                     paint(DIM, &asking::how_to_answer(request))
                 ));
             }
+            for (task, kept) in
+                tasks.iter().flat_map(|task| task.kept_processes.iter().map(move |kept| (task, kept)))
+            {
+                output::print(&(paint(YELLOW, &format!("{} keeps running: {kept}", task.task_id)) + "\n"));
+            }
             let total =
                 tasks.iter().fold(Usage::default(), |total, task| total + task.usage.with_gaps_marked());
             let cost = total.cost_label().unwrap_or_else(|| "unknown".into());

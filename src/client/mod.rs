@@ -106,7 +106,7 @@ impl Client {
                 Opened::OtherVersion(version) => {
                     return Err(Error::refused(
                         format!(
-                            "this is supervise {VERSION}, and a daemon of version {version} is running tasks"
+                            "this is supervise {VERSION}, and a daemon of version {version} is running tasks or terminals"
                         ),
                         "try again when they have ended; that daemon then makes way",
                     ));

@@ -26,12 +26,12 @@ impl<'a> Reader<'a> {
             return Ok(Self { client, stored: None });
         }
         let mut stored = records::load(&client.state)?;
-        if stored.tasks.values().any(|task| task.is_live()) && client.has_daemon().await? {
+        if stored.tasks.values().any(|task| task.has_processes()) && client.has_daemon().await? {
             // One started while we read, so these turns may be its own.
             return Ok(Self { client, stored: None });
         }
-        for task in stored.tasks.values_mut().filter(|task| task.is_live()) {
-            *task = Arc::new(records::as_interrupted(&client.state, task));
+        for task in stored.tasks.values_mut().filter(|task| task.has_processes()) {
+            *task = Arc::new(records::without_daemon(&client.state, task));
         }
         Ok(Self { client, stored: Some(stored) })
     }

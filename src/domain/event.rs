@@ -96,6 +96,8 @@ pub struct Ending {
     pub ended: Vec<Process>,
     /// Beyond our power to end.
     pub survivors: Vec<Process>,
+    /// Still running, at the user's wish.
+    pub spared: Vec<Process>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -111,6 +113,6 @@ pub enum Exit {
 
 impl From<Exit> for Ending {
     fn from(exit: Exit) -> Self {
-        Self { exit, ended: Vec::new(), survivors: Vec::new() }
+        Self { exit, ended: Vec::new(), survivors: Vec::new(), spared: Vec::new() }
     }
 }

@@ -14,6 +14,7 @@ pub mod screen;
 pub mod select;
 pub mod settings;
 pub mod task;
+pub mod terminal;
 pub mod text;
 pub mod transcript;
 pub mod turn;

@@ -141,7 +141,7 @@ impl Filter {
         let passes = |task: &&Arc<Task>| {
             self.agent.as_ref().is_none_or(|agent| *agent == task.agent)
                 && self.status.is_none_or(|status| status == task.turn.status)
-                && (!self.live_only || task.is_live())
+                && (!self.live_only || task.has_processes())
         };
         let mut matches = oldest_first.rev().filter(passes);
         let tasks: Vec<_> = matches.by_ref().take(self.limit.unwrap_or(usize::MAX)).cloned().collect();
@@ -151,7 +151,7 @@ impl Filter {
 
 /// The finished tasks to forget so that `keep` remain. Named ones are never among them.
 pub fn expired<'a>(tasks: impl Iterator<Item = &'a Arc<Task>>, keep: usize) -> Vec<TaskId> {
-    let mut finished: Vec<_> = tasks.filter(|task| !task.is_live() && task.name.is_none()).collect();
+    let mut finished: Vec<_> = tasks.filter(|task| !task.has_processes() && task.name.is_none()).collect();
     let excess = finished.len().saturating_sub(keep);
     if excess > 0 {
         finished.sort_by_key(|task| task.turn.ended_at);

@@ -28,6 +28,11 @@ pub struct Task {
     pub plan_only: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_cost_usd: Option<Dollars>,
+    /// What its turns leave running is spared, until a cancel or the daemon's end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keep_running: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_processes: Vec<Process>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -133,7 +138,16 @@ impl Task {
 
     /// The value of the environment marker on the latest turn's processes.
     pub fn turn_marker(&self) -> String {
-        format!("{}/{}", self.task_id, self.turns)
+        self.marker_of(self.turns)
+    }
+
+    pub fn marker_of(&self, turn: u32) -> String {
+        format!("{}/{turn}", self.task_id)
+    }
+
+    /// Whether anything of it may be running.
+    pub fn has_processes(&self) -> bool {
+        self.is_live() || !self.kept_processes.is_empty()
     }
 
     pub fn is_live(&self) -> bool {
@@ -169,7 +183,14 @@ impl Task {
         let turn = &self.turn;
         let denials = turn.denials.iter().map(|denial| format!("denied: {denial}"));
         let ended = turn.ended_processes.iter().map(|left| format!("ended with the turn: {left}"));
-        denials.chain(ended).chain(turn.warnings.iter().cloned()).collect()
+        let would_spare = turn.status == Status::Done && !turn.ended_processes.is_empty();
+        let advice =
+            would_spare.then(|| "to spare such processes, use --keep-running (keep_running over MCP)".into());
+        let kept = self
+            .kept_processes
+            .iter()
+            .map(|kept| format!("kept running until the task is cancelled: {kept}"));
+        denials.chain(ended).chain(advice).chain(kept).chain(turn.warnings.iter().cloned()).collect()
     }
 }
 

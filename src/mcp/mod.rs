@@ -4,6 +4,7 @@ mod agents;
 mod asking;
 mod progress;
 mod replies;
+pub mod terminals;
 mod tool;
 
 use std::{
@@ -15,8 +16,11 @@ use std::{
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CancelledNotificationParam, Implementation, ListToolsResult,
-        PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig,
+        CallToolRequestParams, CallToolResponse, CancelledNotificationParam, ErrorCode,
+        GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult,
+        ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+        ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, RequestId, ServerCapabilities,
+        ServerConfig,
     },
     service::{NotificationContext, RequestContext, ServerInitializeError},
 };
@@ -25,31 +29,48 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     client::Client,
-    domain::error::{Error, Result},
+    domain::{
+        error::{Error, Result},
+        settings::Settings,
+    },
 };
 use tool::{Answer, Invocation, ToolSpec};
 
-#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Group {
     Agents,
+    Terminals,
 }
 
 impl Group {
+    /// A terminal would be the way round a deny list.
+    pub fn usual(settings: &Settings) -> Vec<Self> {
+        if settings.disallowed_tools.is_empty() {
+            vec![Self::Agents, Self::Terminals]
+        } else {
+            vec![Self::Agents]
+        }
+    }
+
     fn tools(self) -> Vec<ToolSpec> {
         match self {
             Self::Agents => agents::tools(),
+            Self::Terminals => terminals::tools(),
         }
     }
 
     fn instructions(self) -> &'static str {
         match self {
             Self::Agents => agents::INSTRUCTIONS,
+            Self::Terminals => terminals::INSTRUCTIONS,
         }
     }
 }
 
 /// Serves on stdin and stdout until the client hangs up.
-pub async fn serve(client: Client, groups: Vec<Group>) -> Result<()> {
+pub async fn serve(client: Client, mut groups: Vec<Group>) -> Result<()> {
+    groups.sort();
+    groups.dedup();
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let mut input = BufReader::new(input);
     let mut opening = Vec::new();
@@ -68,6 +89,7 @@ pub async fn serve(client: Client, groups: Vec<Group>) -> Result<()> {
         client: Arc::new(client),
         tools: groups.iter().flat_map(|group| group.tools()).collect(),
         instructions: groups.iter().map(|group| group.instructions()).collect::<Vec<_>>().join("\n\n"),
+        has_terminals: groups.contains(&Group::Terminals),
         in_flight: Mutex::default(),
         memory: Arc::default(),
     };
@@ -85,12 +107,19 @@ struct Server {
     client: Arc<Client>,
     tools: Vec<ToolSpec>,
     instructions: String,
+    has_terminals: bool,
     /// rmcp's own token also trips on a disconnect, which must cancel no task.
     in_flight: Mutex<HashMap<RequestId, CancellationToken>>,
     memory: Arc<Mutex<asking::Memory>>,
 }
 
 impl Server {
+    fn check_terminals(&self) -> Result<(), ErrorData> {
+        self.has_terminals.then_some(()).ok_or_else(|| {
+            ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "the terminal tools are switched off", None)
+        })
+    }
+
     fn in_flight(&self) -> MutexGuard<'_, HashMap<RequestId, CancellationToken>> {
         self.in_flight.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -98,7 +127,11 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let capabilities = match self.has_terminals {
+            true => ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().build(),
+            false => ServerCapabilities::builder().enable_tools().build(),
+        };
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("supervise", env!("CARGO_PKG_VERSION")))
             .with_instructions(&self.instructions)
     }
@@ -137,6 +170,54 @@ impl ServerHandler for Server {
             self.memory.lock().unwrap_or_else(PoisonError::into_inner).note_shown(fields);
         }
         Ok(tool::response(answer))
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        self.check_terminals().map(|()| ListResourcesResult::with_all_items(terminals::resources::list()))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        self.check_terminals()
+            .map(|()| ListResourceTemplatesResult::with_all_items(terminals::resources::templates()))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        self.check_terminals()?;
+        let contents = terminals::resources::read(&self.client, &request.uri).await;
+        Ok(ReadResourceResult::new(vec![
+            contents.map_err(|error| ErrorData::resource_not_found(error.to_string(), None))?,
+        ])
+        .into())
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        self.check_terminals().map(|()| ListPromptsResult::with_all_items(terminals::prompts::list()))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        self.check_terminals()?;
+        let prompt = terminals::prompts::get(&request.name, &request.arguments.unwrap_or_default());
+        prompt.map(Into::into).map_err(|error| ErrorData::invalid_params(error.to_string(), None))
     }
 
     async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {

@@ -5,10 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicU32};
 use futures_util::future::BoxFuture;
 use rmcp::{
     RoleServer,
-    model::{
-        CallToolResponse, CallToolResult, ContentBlock, InputRequiredResult, JsonObject, Tool,
-        ToolAnnotations,
-    },
+    model::{CallToolResponse, CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations},
     service::RequestContext,
 };
 use schemars::{JsonSchema, generate::SchemaSettings};
@@ -45,8 +42,8 @@ impl Invocation {
 pub enum Answer {
     /// Clients show the model one of these two, so each must stand alone.
     Complete { text: String, fields: Value },
-    /// A form for the person, after which the client repeats the call.
-    InputRequired(InputRequiredResult),
+    /// A form for the person, a picture, or an error with fields of its own.
+    Other(CallToolResponse),
 }
 
 impl Answer {
@@ -65,9 +62,14 @@ pub enum Nature {
     Reads,
     /// Repeating it changes nothing more.
     Stops,
-    /// It sets an agent to work.
+    /// It changes something that is easily changed back.
+    Adjusts,
+    /// It sets an agent or a program to work.
     Delegates,
 }
+
+#[derive(serde::Deserialize, JsonSchema)]
+pub struct Nothing {}
 
 type Handler = Box<dyn Fn(Invocation, JsonObject) -> BoxFuture<'static, Result<Answer>> + Send + Sync>;
 
@@ -89,7 +91,7 @@ impl ToolSpec {
     {
         let annotations = ToolAnnotations::new()
             .read_only(nature == Nature::Reads)
-            .destructive(nature != Nature::Reads)
+            .destructive(matches!(nature, Nature::Stops | Nature::Delegates))
             .idempotent(nature != Nature::Delegates)
             .open_world(nature == Nature::Delegates);
         let handler: Handler = Box::new(move |invocation, mut arguments| {
@@ -116,7 +118,7 @@ impl ToolSpec {
 
 pub fn response(answer: Result<Answer>) -> CallToolResponse {
     let (mut result, fields) = match answer {
-        Ok(Answer::InputRequired(form)) => return form.into(),
+        Ok(Answer::Other(response)) => return response,
         Ok(Answer::Complete { text, fields }) => {
             (CallToolResult::success(vec![ContentBlock::text(text)]), fields)
         }

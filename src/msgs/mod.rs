@@ -9,6 +9,7 @@ pub mod root;
 pub mod service;
 pub mod session;
 pub mod task;
+pub mod terminal;
 
 use std::path::PathBuf;
 

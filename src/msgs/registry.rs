@@ -6,13 +6,14 @@ use tokio::sync::watch;
 use super::{
     service::{Service, gone},
     task::{TaskHandle, TurnOrder},
+    terminal::{TerminalHandle, TerminalOrder},
 };
 use crate::{
-    adapters::store::feed::Feed,
+    adapters::{process::link::Link, store::feed::Feed},
     domain::{
         error::Result,
         select::{Filter, Listing, Selector},
-        task::{Task, TaskId},
+        task::{Process, Task, TaskId},
     },
 };
 
@@ -34,6 +35,14 @@ pub enum RegistryMsg {
         reservation: Reservation,
         was_removed: bool,
     },
+    /// A turn hands over the keeper of what it has left running.
+    Spare(TaskId, Link, Vec<Process>),
+    /// What the keeper with this pid still holds.
+    StillSpared(u32, Vec<Process>),
+    EndSpared(TaskId),
+    OpenTerminal(Box<TerminalOrder>, RpcReplyPort<Result<TerminalHandle>>),
+    FindTerminal(String, RpcReplyPort<Result<TerminalHandle>>),
+    ListTerminals(RpcReplyPort<Vec<TerminalHandle>>),
     Crash,
 }
 
@@ -77,6 +86,22 @@ impl Registry {
 
     pub async fn amended(&self, task: Arc<Task>) -> Result<()> {
         self.send(RegistryMsg::Amended(task)).await
+    }
+
+    pub async fn end_spared(&self, task: TaskId) -> Result<()> {
+        self.send(RegistryMsg::EndSpared(task)).await
+    }
+
+    pub async fn open_terminal(&self, order: TerminalOrder) -> Result<TerminalHandle> {
+        self.call_once(|reply| RegistryMsg::OpenTerminal(order.into(), reply)).await?.ok_or_else(gone)?
+    }
+
+    pub async fn terminal(&self, id: &str) -> Result<TerminalHandle> {
+        self.call(|reply| RegistryMsg::FindTerminal(id.into(), reply)).await?
+    }
+
+    pub async fn terminals(&self) -> Result<Vec<TerminalHandle>> {
+        self.call(RegistryMsg::ListTerminals).await
     }
 
     pub async fn list(&self, filter: &Filter, after_revision: Option<u64>) -> Result<Listing> {

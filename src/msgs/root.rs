@@ -10,7 +10,7 @@ use crate::domain::error::Result;
 
 pub enum RootMsg {
     Connected(UnixStream),
-    /// Whether any turn is queued or running.
+    /// Whether there is any turn, terminal or kept process.
     Busy(bool),
     /// A failed child's backoff is over.
     Restart(Role),
@@ -46,6 +46,8 @@ impl Role {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Tree {
     pub clients: usize,
+    /// A turn, a terminal or a kept process would end with the daemon.
+    pub is_busy: bool,
     pub restarts: std::collections::BTreeMap<Role, u32>,
 }
 

@@ -2,11 +2,15 @@
 
 mod permissions;
 mod prompt;
+mod terminals;
 mod watch;
 mod worktrees;
 
+use std::path::{Path, PathBuf};
+
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     adapters::{
@@ -14,13 +18,14 @@ use crate::{
         settings,
     },
     domain::{
+        environment::Environment,
         error::{Error, Result},
         select::Listing,
         settings::Settings,
     },
     msgs::{
         Services,
-        protocol::{Call, Caller, Crash, Inspect, List, Request, Shutdown},
+        protocol::{Call, Caller, Crash, Front, Inspect, List, Request, Shutdown},
         root::Tree,
     },
 };
@@ -30,12 +35,14 @@ use crate::{
 pub struct Context {
     pub services: Services,
     pub caller: Caller,
+    /// Set when the client has gone.
+    pub connection: CancellationToken,
     repaired: OnceCell<Repaired>,
 }
 
 impl Context {
     pub fn new(services: Services, caller: Caller) -> Self {
-        Self { services, caller, repaired: OnceCell::new() }
+        Self { services, caller, connection: CancellationToken::new(), repaired: OnceCell::new() }
     }
 
     /// The client's environment as its work gets it. This can take a login shell, so it is done once.
@@ -50,6 +57,32 @@ impl Context {
         settings::load(&self.services.state, &self.caller.environment)
     }
 
+    /// The directory in which new work runs.
+    fn directory(&self, named: Option<&Path>, settings: &Settings) -> Result<PathBuf> {
+        let origin = self.caller.origin();
+        let is_mcp = self.caller.front == Front::Mcp;
+        // A person in a shell means the directory that they are in.
+        if let Some(named) = named.or(settings.default_cwd.as_deref().filter(|_| is_mcp)) {
+            return origin.workspace(named, settings);
+        }
+        let is_home =
+            origin.home().and_then(|home| home.canonicalize().ok()).is_some_and(|home| home == origin.cwd);
+        if is_mcp && (is_home || origin.cwd == Path::new("/")) {
+            return Err(Error::usage(
+                format!("no directory was named, and the server's own is {}", origin.cwd.display()),
+                "pass the project's directory as cwd, or set SUPERVISE_DEFAULT_CWD",
+            ));
+        }
+        origin.workspace(origin.cwd, settings)
+    }
+
+    async fn worker_environment(&self, cwd: &Path) -> Environment {
+        let mut environment = self.repaired().await.environment.for_worker();
+        environment.set("PWD", cwd);
+        environment.set("SUPERVISE_STATE_DIR", self.services.state.root());
+        environment
+    }
+
     pub async fn run(&self, request: Request) -> Result<Box<RawValue>> {
         match request {
             Request::Prompt(call) => self.reply(call, prompt::prompt).await,
@@ -61,6 +94,11 @@ impl Context {
             Request::MergeWork(call) => self.reply(call, worktrees::merge).await,
             Request::DiscardWork(call) => self.reply(call, worktrees::discard).await,
             Request::List(call) => self.reply(call, list).await,
+            Request::SpawnTerminal(call) => self.reply(call, terminals::spawn).await,
+            Request::UseTerminal(call) => self.reply(call, terminals::operate).await,
+            Request::ListTerminals(call) => self.reply(call, terminals::list).await,
+            Request::PaintTerminal(call) => self.reply(call, terminals::paint).await,
+            Request::CloseTerminal(call) => self.reply(call, terminals::close).await,
             Request::Inspect(call) => self.reply(call, inspect).await,
             Request::Shutdown(call) => self.reply(call, shutdown).await,
             Request::Crash(call) => self.reply(call, crash).await,

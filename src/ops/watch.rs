@@ -9,7 +9,7 @@ use crate::{
     adapters::store::feed::Feed,
     domain::{
         error::Result,
-        select::Selector,
+        select::{Filter, Selector},
         task::Task,
         transcript::{Page, Window},
     },
@@ -67,13 +67,19 @@ pub async fn watch(context: &Context, mut call: Watch) -> Result<Watched> {
 pub async fn cancel(context: &Context, call: Cancel) -> Result<Arc<Task>> {
     let registry = &context.services.registry;
     let Found { task, live } = registry.find(&call.task).await?;
-    let Some(mut live) = live.filter(|_| call.turn.is_none_or(|turn| turn == task.turns)) else {
-        return Ok(task);
-    };
-    live.actor.cancel();
-    let ended = live.record.wait_for(|task| !task.is_live()).await.map(|task| task.clone()).ok();
-    match ended {
-        Some(task) => Ok(task),
-        None => Ok(registry.find(&Selector::Id(task.task_id)).await?.task),
+    if let Some(mut live) = live.filter(|_| call.turn.is_none_or(|turn| turn == task.turns)) {
+        live.actor.cancel();
+        let _ = live.record.wait_for(|task| !task.is_live()).await;
+    }
+    let (selector, mut revision) = (Selector::Id(task.task_id), None);
+    loop {
+        revision =
+            Some(registry.list(&Filter { limit: Some(0), ..Filter::default() }, revision).await?.revision);
+        let task = registry.find(&selector).await?.task;
+        // The cancel of one turn leaves alone what earlier ones keep running.
+        if task.kept_processes.is_empty() || call.turn.is_some() {
+            return Ok(task);
+        }
+        registry.end_spared(task.task_id).await?;
     }
 }

@@ -18,5 +18,6 @@ mod matrix_acp;
 mod matrix_codex;
 mod mcp_clients;
 mod permissions;
+mod programs;
 mod steering;
 mod stopping;

@@ -1,6 +1,8 @@
-//! Knows every task. It admits and queues turns, and shows clients only what has been saved.
+//! Knows every task and terminal. It admits and queues turns, and shows clients only what has been saved.
 
 mod recovery;
+mod spared;
+mod terminals;
 mod worktrees;
 
 use std::{collections::HashMap, sync::Arc};
@@ -28,6 +30,7 @@ use crate::{
         Services,
         registry::{Found, Live, RegistryMsg},
         task::{TaskHandle, TurnOrder},
+        terminal::TerminalHandle,
     },
 };
 
@@ -40,6 +43,8 @@ pub struct Registry {
     turns: HashMap<TaskId, Entry>,
     queue: Queue,
     worktrees: worktrees::Worktrees,
+    spared: Vec<spared::Spared>,
+    terminals: Vec<(String, TerminalHandle)>,
     revision: u64,
     parked_lists: Vec<(Filter, RpcReplyPort<Listing>)>,
     /// Tells a task's actor that its stop is an interruption, and no cancel.
@@ -56,6 +61,7 @@ struct Entry {
     last: Option<Arc<Task>>,
     /// One save at a time keeps them in order.
     is_saving: bool,
+    last_saved: Arc<Task>,
     admission: Option<RpcReplyPort<Result<Arc<Task>>>>,
     tasks_kept: usize,
     /// For whom old tasks' worktrees are removed when this turn ends.
@@ -79,6 +85,8 @@ impl Actor for RegistryActor {
             turns: HashMap::new(),
             queue: Queue::default(),
             worktrees: worktrees::Worktrees::default(),
+            spared: Vec::new(),
+            terminals: Vec::new(),
             // Unlike that of any earlier registry, so that a parked listing returns after a restart.
             revision: fastrand::u64(..1 << 48),
             parked_lists: Vec::new(),
@@ -127,6 +135,14 @@ impl Actor for RegistryActor {
             RegistryMsg::Pruned { reservation, was_removed } => {
                 registry.pruned(reservation.task.task_id, was_removed)
             }
+            RegistryMsg::Spare(task, link, processes) => registry.spare(task, link, processes),
+            RegistryMsg::StillSpared(keeper, processes) => registry.still_spared(keeper, processes),
+            RegistryMsg::EndSpared(task) => registry.end_spared(task),
+            RegistryMsg::OpenTerminal(order, reply) => drop(reply.send(registry.open_terminal(*order).await)),
+            RegistryMsg::FindTerminal(id, reply) => drop(reply.send(registry.terminal(&id))),
+            RegistryMsg::ListTerminals(reply) => {
+                let _ = reply.send(registry.open_terminals().map(|(_, terminal)| terminal.clone()).collect());
+            }
             RegistryMsg::Crash => panic!("told to crash"),
         }
         Ok(())
@@ -143,6 +159,8 @@ impl Actor for RegistryActor {
             SupervisionEvent::ActorFailed(actor, error) => (actor, error.to_string()),
             _ => return Ok(()),
         };
+        registry.terminals.retain(|(_, terminal)| terminal.0.get_id() != actor.get_id());
+        registry.report_use();
         let ended =
             registry.turns.iter_mut().find(|(_, entry)| entry.live.actor.0.get_id() == actor.get_id());
         if let Some((&id, entry)) = ended {
@@ -162,6 +180,7 @@ impl Actor for RegistryActor {
         registry: &mut Registry,
     ) -> Result<(), ActorProcessingErr> {
         registry.closing.cancel();
+        registry.spared.clear();
         myself.stop_children_and_wait(None, Some(super::task::STOP_LIMIT)).await;
         for (_, entry) in registry.turns.drain() {
             let last =
@@ -236,10 +255,19 @@ impl Registry {
             Error::refused(format!("cannot start the turn: {error}"), "try again")
         })?;
         self.services.root.busy(true);
-        self.save(task);
+        self.save(task.clone());
         let live = Live { record, feed, actor: TaskHandle(actor) };
-        let entry =
-            Entry { live, draft, published, last: None, is_saving: true, admission: None, tasks_kept, user };
+        let entry = Entry {
+            live,
+            draft,
+            published,
+            last: None,
+            is_saving: true,
+            last_saved: task,
+            admission: None,
+            tasks_kept,
+            user,
+        };
         Ok(self.turns.entry(id).insert_entry(entry).into_mut())
     }
 
@@ -274,8 +302,8 @@ impl Registry {
         // The end of a turn waits for its actor to go, so that a follow-up never finds it busy.
         let latest =
             entry.last.clone().or_else(|| Some(entry.draft.borrow().clone()).filter(|draft| draft.is_live()));
-        if let Some(latest) = latest.filter(|latest| !Arc::ptr_eq(latest, &entry.published.borrow())) {
-            entry.is_saving = true;
+        if let Some(latest) = latest.filter(|latest| !Arc::ptr_eq(latest, &entry.last_saved)) {
+            (entry.is_saving, entry.last_saved) = (true, latest.clone());
             self.save(latest);
         }
     }
@@ -312,7 +340,9 @@ impl Registry {
             }
             (None, Ok(())) => {}
         }
-        entry.published.send_replace(task.clone());
+        let published = entry.published.clone();
+        let task = self.with_spared(task);
+        published.send_replace(task.clone());
         self.records.tasks.insert(id, task.clone());
         if task.is_live() {
             self.save_latest(id);
@@ -320,6 +350,12 @@ impl Registry {
             self.retire(id);
         }
         self.announce();
+    }
+
+    fn report_use(&self) {
+        self.services
+            .root
+            .busy(!(self.turns.is_empty() && self.terminals.is_empty() && self.spared.is_empty()));
     }
 
     fn announce(&mut self) {
@@ -334,7 +370,7 @@ impl Registry {
         for next in self.queue.leave(id) {
             self.admitted(next).iter().for_each(|next| next.live.actor.go());
         }
-        self.services.root.busy(!self.turns.is_empty());
+        self.report_use();
         self.prune(entry.tasks_kept, &entry.user);
     }
 }

@@ -11,6 +11,7 @@ use crate::{
         store::{
             StateDir, TaskFile, files,
             records::{self, Records},
+            terminals::TerminalDirectory,
         },
     },
     domain::{error::Result, task::Task},
@@ -24,15 +25,17 @@ const KEEPER_PATIENCE: Duration = Duration::from_secs(2);
 pub async fn recover(services: &Services) -> Result<Records> {
     let mut records = records::load(&services.state)?;
     records.unreadable.iter().for_each(|problem| tracing::warn!("{problem}"));
-    let orphaned: Vec<Arc<Task>> = records.tasks.values().filter(|task| task.is_live()).cloned().collect();
-    if !orphaned.is_empty() {
+    let orphaned: Vec<Arc<Task>> =
+        records.tasks.values().filter(|task| task.has_processes()).cloned().collect();
+    let terminals = TerminalDirectory::left_over(&services.state);
+    if !(orphaned.is_empty() && terminals.is_empty()) {
         let (state, tasks) = (services.state.clone(), orphaned.clone());
-        let _ = tokio::task::spawn_blocking(move || end_leftovers(&state, &tasks)).await;
+        let _ = tokio::task::spawn_blocking(move || end_leftovers(&state, &tasks, &terminals)).await;
     }
     let _ = std::fs::remove_dir_all(services.state.scratch());
     for task in orphaned {
-        tracing::warn!("{} was interrupted", task.task_id);
-        let task = Arc::new(records::as_interrupted(&services.state, &task));
+        tracing::warn!("{} lost its daemon", task.task_id);
+        let task = Arc::new(records::without_daemon(&services.state, &task));
         if let Err(error) = services.persistence.save(&task).await {
             tracing::error!("{error}");
         }
@@ -42,11 +45,14 @@ pub async fn recover(services: &Services) -> Result<Records> {
 }
 
 /// Keepers go first, since they reach processes that have dropped the marker.
-fn end_leftovers(state: &StateDir, tasks: &[Arc<Task>]) {
+fn end_leftovers(state: &StateDir, tasks: &[Arc<Task>], terminals: &[TerminalDirectory]) {
     let deadline = Instant::now() + KEEPER_PATIENCE;
-    for task in tasks {
-        let lock = state.task_file(task.task_id, TaskFile::Lock);
+    let locks = tasks.iter().map(|task| state.task_file(task.task_id, TaskFile::Lock));
+    for lock in locks.chain(terminals.iter().map(TerminalDirectory::lock)) {
         let _ = files::lock_within(&lock, deadline.saturating_duration_since(Instant::now()));
     }
-    sweep::end_marked(&tasks.iter().map(|task| task.turn_marker()).collect::<Vec<_>>());
+    let markers = tasks.iter().flat_map(|task| (1..=task.turns).map(|turn| task.marker_of(turn)));
+    sweep::end_marked(
+        &markers.chain(terminals.iter().map(|terminal| terminal.marker().into())).collect::<Vec<_>>(),
+    );
 }

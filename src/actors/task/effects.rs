@@ -74,7 +74,7 @@ impl State {
                 }
                 Effect::Dismiss => {
                     if let Stage::Running { link, .. } = &self.stage {
-                        link.finish(EXIT_GRACE);
+                        link.dismiss(EXIT_GRACE);
                     }
                 }
                 Effect::Stop => self.myself.stop(None),
@@ -89,6 +89,7 @@ impl State {
         brief.session_totals = session_totals.unwrap_or_default();
         brief.budget = self.turn.caps().remainder(&self.turn.spending());
         let (mut launch, protocol) = self.launcher.prepare()?;
+        launch.spares_leftovers = self.turn.task.keep_running;
         launch.lock = Some(self.services.state.task_file(*task_id, TaskFile::Lock));
         if let (Some(trail), false) = (&self.trail, mem::replace(&mut self.was_launched, true)) {
             let (prompt, resume) = (&self.launcher.brief.prompt, session_id.is_some());
@@ -124,6 +125,8 @@ impl State {
             _ if matches!(self.stage, Stage::SettingUp(_)) => self.take_in_setup(report),
             Report::Stdout(bytes) => drop(self.converse(|conversation| conversation.stdout(&bytes))),
             Report::Stderr(bytes) => drop(self.converse(|conversation| conversation.stderr(&bytes))),
+            // A turn that is being stopped spares nothing, and another report follows.
+            Report::Ended(ending) if !ending.spared.is_empty() && self.turn.is_stopping() => {}
             Report::Ended(ending) => self.process_ended(ending),
         }
         if self.turn.task.turn.stalled_since.is_some() {
@@ -137,7 +140,13 @@ impl State {
             (conversation.close(&ending.exit), conversation.last_words().into())
         });
         let (unfinished, last_words) = closed.unwrap_or_default();
-        self.stage = Stage::Idle;
+        if let (Stage::Running { link, .. }, false) =
+            (mem::replace(&mut self.stage, Stage::Idle), ending.spared.is_empty())
+        {
+            self.turn.task.kept_processes.extend(ending.spared.iter().cloned());
+            let _ =
+                self.registry.cast(RegistryMsg::Spare(self.turn.task.task_id, link, ending.spared.clone()));
+        }
         let prompt = &mut self.launcher.brief.prompt;
         match self.turn.sequel(&ending) {
             Some(Sequel::Message(message)) => {

@@ -11,7 +11,7 @@ use crate::{
         environment::Environment,
         error::{Error, Result},
         settings::{AgentProtocol, AgentSettings, Settings},
-        task::Access,
+        task::{Access, Task},
         text,
     },
 };
@@ -24,6 +24,8 @@ struct BuiltIn {
     /// The names that its program goes by.
     programs: &'static [&'static str],
     install: &'static str,
+    /// What comes before a session's id, to open that session in the agent's own interface.
+    resume: Option<&'static str>,
     invoke: fn(Brief, &Environment) -> Result<Invocation>,
 }
 
@@ -33,6 +35,7 @@ const BUILT_IN: &[BuiltIn] = &[
         alias: Some("c"),
         programs: &["claude"],
         install: "npm install -g @anthropic-ai/claude-code",
+        resume: Some("--resume"),
         invoke: |brief, _| Ok(claude::invoke(brief)),
     },
     BuiltIn {
@@ -40,6 +43,7 @@ const BUILT_IN: &[BuiltIn] = &[
         alias: Some("x"),
         programs: &["codex"],
         install: "npm install -g @openai/codex",
+        resume: Some("resume"),
         invoke: codex::invoke,
     },
     BuiltIn {
@@ -47,6 +51,7 @@ const BUILT_IN: &[BuiltIn] = &[
         alias: Some("g"),
         programs: &["gemini"],
         install: "npm install -g @google/gemini-cli",
+        resume: Some("--resume"),
         invoke: |brief, _| acp::gemini::invoke(brief),
     },
     BuiltIn {
@@ -54,6 +59,7 @@ const BUILT_IN: &[BuiltIn] = &[
         alias: None,
         programs: &["opencode"],
         install: "npm install -g opencode-ai",
+        resume: Some("--session"),
         invoke: acp::opencode::invoke,
     },
     BuiltIn {
@@ -61,6 +67,7 @@ const BUILT_IN: &[BuiltIn] = &[
         alias: None,
         programs: &["cursor-agent", "agent"],
         install: "curl https://cursor.com/install -fsS | bash",
+        resume: Some("--resume"),
         invoke: |brief, _| acp::cursor::invoke(brief),
     },
     BuiltIn {
@@ -68,6 +75,7 @@ const BUILT_IN: &[BuiltIn] = &[
         alias: None,
         programs: &[],
         install: "cargo install supervise",
+        resume: None,
         invoke: |brief, _| {
             let mut invocation = claude::invoke(brief);
             invocation.arguments.insert(0, mock::ARGUMENT.into());
@@ -226,6 +234,23 @@ impl Agent {
                 hint,
             )
         })
+    }
+
+    /// The arguments that open a task's conversation for a person.
+    pub fn interactive_arguments(&self, task: &Task) -> Result<[String; 2]> {
+        let refusal = |why: String| {
+            Error::refused(format!("{} cannot be opened: {why}", task.task_id), "send it a follow-up instead")
+        };
+        let resume = self
+            .built_in
+            .and_then(|agent| agent.resume)
+            .ok_or_else(|| refusal(format!("{} has no interface that we know", self.name)))?;
+        let session = task
+            .session_id
+            .clone()
+            .filter(|id| !id.starts_with('-'))
+            .ok_or_else(|| refusal("it has no session".into()))?;
+        Ok([resume.into(), session])
     }
 
     /// Whatever the brief asks is honoured or refused, never dropped.

@@ -61,13 +61,8 @@ impl Launcher {
     }
 
     fn launch(&self, arguments: Vec<String>) -> Launch {
-        Launch {
-            command: [self.program.to_string_lossy().into_owned()].into_iter().chain(arguments).collect(),
-            cwd: self.brief.cwd.clone(),
-            environment: self.environment.clone(),
-            inheritance: self.inheritance,
-            lock: None,
-        }
+        let command = [self.program.to_string_lossy().into_owned()].into_iter().chain(arguments).collect();
+        Launch::new(command, self.brief.cwd.clone(), self.environment.clone(), self.inheritance)
     }
 }
 

@@ -181,13 +181,7 @@ impl Examiner<'_> {
         let command =
             [&*program.to_string_lossy()].iter().chain(arguments).map(|word| (*word).into()).collect();
         let environment = self.origin.environment.for_worker();
-        let launch = Launch {
-            command,
-            cwd: PathBuf::from("/"),
-            environment,
-            inheritance: self.inheritance,
-            lock: None,
-        };
+        let launch = Launch::new(command, PathBuf::from("/"), environment, self.inheritance);
         capture::run(&platform::own_program(), &launch, PROBE_PATIENCE).await
     }
 

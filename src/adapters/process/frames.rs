@@ -15,10 +15,12 @@ pub const STDIN: u8 = b'I';
 pub const CLOSE_STDIN: u8 = b'C';
 /// To the keeper: close stdin, and end whatever is left after this many milliseconds.
 pub const FINISH: u8 = b'F';
+/// The same, but leftovers are spared if the launch said so.
+pub const DISMISS: u8 = b'D';
 
 pub const STDOUT: u8 = b'O';
 pub const STDERR: u8 = b'E';
-/// From the keeper: an `Ending`. It comes last, when every process is gone.
+/// From the keeper: an `Ending`. It comes again whenever a spared process ends, and last when none is left.
 pub const ENDED: u8 = b'X';
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,6 +32,21 @@ pub struct Launch {
     pub inheritance: Inheritance,
     /// Held while anything runs, so that two turns of a task never overlap.
     pub lock: Option<PathBuf>,
+    /// The program runs on this terminal, and not on pipes to the keeper.
+    pub terminal: Option<PathBuf>,
+    /// What the program leaves running is kept, until a `FINISH` or the end of the lifeline.
+    pub spares_leftovers: bool,
+}
+
+impl Launch {
+    pub fn new(
+        command: Vec<String>,
+        cwd: PathBuf,
+        environment: Environment,
+        inheritance: Inheritance,
+    ) -> Self {
+        Self { command, cwd, environment, inheritance, lock: None, terminal: None, spares_leftovers: false }
+    }
 }
 
 pub fn header(tag: u8, length: usize) -> [u8; HEADER] {

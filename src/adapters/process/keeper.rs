@@ -1,4 +1,4 @@
-//! The keeper: a small process that owns one agent and all that the agent starts.
+//! The keeper: a small process that owns one agent or terminal program, and all that it starts.
 //!
 //! It needs nothing but its stdin and stdout, and the end of its stdin is the order to end
 //! everything. It signals only its own unreaped children, so a reused pid cannot mislead it: as
@@ -10,9 +10,9 @@ use std::{
     io::{self, Read, Write},
     os::{
         fd::{AsFd, OwnedFd},
-        unix::process::CommandExt,
+        unix::{fs::OpenOptionsExt, process::CommandExt},
     },
-    process::{Command, ExitCode, Stdio},
+    process::{Child, Command, ExitCode, Stdio},
     time::{Duration, Instant},
 };
 
@@ -64,23 +64,10 @@ fn run() -> io::Result<()> {
             None => return Ok(()),
         }
     };
-    let started = launch
-        .lock
-        .as_deref()
-        .map(files::lock)
-        .transpose()
-        .and_then(|lock| Ok((lock, Keeper::start(&launch)?)));
-    let ending = match started {
-        Ok((lock, keeper)) => {
-            let ending = keeper.keep(&mut daemon);
-            if let (Some(lock), false) = (lock, daemon.is_there) {
-                let _ = files::rewrite_json(&lock, &jiff::Timestamp::now());
-            }
-            ending
-        }
-        Err(error) => Exit::NotStarted(error.to_string()).into(),
-    };
-    let _ = daemon.output.write_all(&frames::encode_json(frames::ENDED, &ending)?);
+    match Keeper::start(&launch) {
+        Ok(keeper) => keeper.keep(&mut daemon),
+        Err(error) => daemon.report(&Exit::NotStarted(error.to_string()).into()),
+    }
     Ok(())
 }
 
@@ -91,6 +78,7 @@ struct Daemon {
     received: BytesMut,
     scratch: Vec<u8>,
     is_there: bool,
+    wants_output: bool,
 }
 
 impl Daemon {
@@ -101,12 +89,21 @@ impl Daemon {
             received: BytesMut::new(),
             scratch: vec![0; READ_BYTES],
             is_there: true,
+            wants_output: true,
         })
     }
 
     fn receive(&mut self) -> bool {
         self.is_there &= frames::fill(&mut self.received, &mut self.scratch, &self.input);
         self.is_there
+    }
+
+    fn report(&mut self, ending: &Ending) {
+        self.is_there &= frames::encode_json(frames::ENDED, ending)
+            .and_then(|frame| self.output.write_all(&frame))
+            .is_ok();
+        // What spared processes print is still read, so that they do not block, but belongs to no turn.
+        self.wants_output = false;
     }
 
     /// Passes on one read from `stream`, and tells whether there was anything to read.
@@ -116,6 +113,7 @@ impl Daemon {
         match file.read(&mut self.scratch[HEADER..]) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => false,
             Ok(0) | Err(_) => stream.take().is_none(),
+            Ok(_) if !self.wants_output => true,
             Ok(count) => {
                 self.scratch[..HEADER].copy_from_slice(&frames::header(tag, count));
                 self.is_there &= self.output.write_all(&self.scratch[..HEADER + count]).is_ok();
@@ -132,10 +130,15 @@ enum Phase {
     Leaving(Instant),
     Terminating(Instant),
     Killing(Instant),
+    /// The agent has gone, and what it left runs on.
+    Sparing,
 }
 
 struct Keeper {
     agent: u32,
+    lock: Option<File>,
+    has_terminal: bool,
+    spares: bool,
     exit: Option<Exit>,
     phase: Phase,
     signals: Signals,
@@ -149,25 +152,17 @@ struct Keeper {
 
 impl Keeper {
     fn start(launch: &Launch) -> io::Result<Self> {
+        let lock = launch.lock.as_deref().map(files::lock).transpose()?;
         let signals = Signals::catch()?;
         launch.inheritance.assume();
-        let (program, arguments) = launch.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        let mut agent = Command::new(program)
-            .args(arguments)
-            .current_dir(&launch.cwd)
-            .env_clear()
-            .envs(launch.environment.iter())
-            // A `kill 0` by the agent must not reach its keeper.
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .map_err(|error| io::Error::new(error.kind(), format!("{program}: {error}")))?;
+        let mut agent = spawn(launch)?;
         let pipe =
             |end: Option<OwnedFd>| end.filter(|end| platform::set_nonblocking(end).is_ok()).map(File::from);
         Ok(Self {
             agent: agent.id(),
+            lock,
+            has_terminal: launch.terminal.is_some(),
+            spares: launch.spares_leftovers,
             exit: None,
             phase: Phase::Running,
             signals,
@@ -183,7 +178,7 @@ impl Keeper {
         })
     }
 
-    fn keep(mut self, daemon: &mut Daemon) -> Ending {
+    fn keep(mut self, daemon: &mut Daemon) {
         loop {
             self.obey(daemon);
             self.feed();
@@ -195,21 +190,45 @@ impl Keeper {
                 daemon.relay(*tag, stream);
             }
             if (signalled && self.signals.asked_to_end()) || !daemon.is_there {
+                self.spares = false;
                 self.finish(Duration::ZERO);
             }
             if signalled && !self.reap() {
                 break;
             }
-            if !self.advance(signalled) {
+            if self.spares && self.exit.is_some() {
+                self.spare(daemon, signalled);
+            } else if !self.advance(signalled) {
                 self.ending.survivors = Processes::scan().below(std::process::id());
                 break;
             }
         }
-        // A pipe holds 1 MiB at most. More than that comes from something beyond our reach.
+        if let (Some(lock), false) = (&self.lock, daemon.is_there) {
+            let _ = files::rewrite_json(lock, &jiff::Timestamp::now());
+        }
+        self.ending.spared.clear();
+        self.report(daemon);
+    }
+
+    fn report(&mut self, daemon: &mut Daemon) {
+        // A pipe holds 1 MiB at most. More than that comes from something that still runs.
         for (tag, stream) in &mut self.outputs {
             (0..32).all(|_| daemon.relay(*tag, stream));
         }
-        Ending { exit: self.exit.unwrap_or(Exit::Stopped), ..self.ending }
+        self.lock = None;
+        self.ending.exit = self.exit.clone().unwrap_or(Exit::Stopped);
+        daemon.report(&self.ending);
+    }
+
+    fn spare(&mut self, daemon: &mut Daemon, a_child_ended: bool) {
+        self.phase = Phase::Sparing;
+        if a_child_ended {
+            self.ending.spared = Processes::scan().below(std::process::id());
+            // If only the dying are left, the last of them ends this keeper.
+            if !self.ending.spared.is_empty() {
+                self.report(daemon);
+            }
+        }
     }
 
     fn obey(&mut self, daemon: &mut Daemon) {
@@ -217,7 +236,8 @@ impl Keeper {
             match tag {
                 frames::STDIN if self.stdin.is_some() => self.unsent.extend_from_slice(&payload),
                 frames::CLOSE_STDIN => self.closes_stdin = true,
-                frames::FINISH => {
+                frames::FINISH | frames::DISMISS => {
+                    self.spares &= tag == frames::DISMISS;
                     self.finish(Duration::from_millis(serde_json::from_slice(&payload).unwrap_or(0)))
                 }
                 _ => {}
@@ -230,6 +250,7 @@ impl Keeper {
         let until = Instant::now() + grace;
         self.phase = match self.phase {
             Phase::Running => Phase::Leaving(until),
+            Phase::Sparing if !self.spares => Phase::Leaving(Instant::now()),
             Phase::Leaving(earlier) => Phase::Leaving(until.min(earlier)),
             later => later,
         };
@@ -263,7 +284,7 @@ impl Keeper {
                 .chain(writable.map(|end| PollFd::new(end, PollFlags::OUT)))
                 .collect();
         let limit = match self.phase {
-            Phase::Running => None,
+            Phase::Running | Phase::Sparing => None,
             Phase::Leaving(until) | Phase::Terminating(until) | Phase::Killing(until) => {
                 Some(until.saturating_duration_since(Instant::now()))
             }
@@ -310,19 +331,38 @@ impl Keeper {
             && (a_child_ended || self.phase != before)
         {
             let (processes, keeper) = (Processes::scan(), std::process::id());
-            if matches!(before, Phase::Leaving(_)) {
+            if matches!(before, Phase::Leaving(_)) && !self.spares {
                 self.ending.ended = processes.below(keeper);
                 self.ending.ended.retain(|process| process.pid != self.agent);
             }
-            for child in processes.children(keeper) {
+            for child in processes.children(keeper).filter(|&child| !self.spares || child == self.agent) {
                 let is_new = self.terminated.insert(child);
                 if matches!(self.phase, Phase::Killing(_)) {
                     platform::signal(child, Signal::KILL);
                 } else if is_new {
                     platform::signal(child, Signal::TERM);
+                    // An interactive shell ignores TERM, but knows what a hang-up means.
+                    if self.has_terminal {
+                        platform::signal(child, Signal::HUP);
+                    }
                 }
             }
         }
         true
     }
+}
+
+fn spawn(launch: &Launch) -> io::Result<Child> {
+    let (program, arguments) = launch.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(&launch.cwd).env_clear().envs(launch.environment.iter());
+    if let Some(path) = &launch.terminal {
+        let terminal = File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path)?;
+        command.stdin(terminal.try_clone()?).stdout(terminal.try_clone()?).stderr(terminal);
+        platform::control_terminal(&mut command);
+    } else {
+        // In a group of its own, so that a `kill 0` by the agent does not reach its keeper.
+        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    }
+    command.spawn().map_err(|error| io::Error::new(error.kind(), format!("{program}: {error}")))
 }

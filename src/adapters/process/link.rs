@@ -32,14 +32,15 @@ const PATIENCE: Duration = Duration::from_millis(100);
 pub enum Report {
     Stdout(Bytes),
     Stderr(Bytes),
-    /// The last report. No process is left.
+    /// The last report, unless processes are spared.
     Ended(Ending),
 }
 
 /// Dropping it cuts the keeper's lifeline, which ends everything that the keeper holds.
 pub struct Link {
+    keeper: u32,
     orders: mpsc::UnboundedSender<Vec<u8>>,
-    deadlines: mpsc::UnboundedSender<Duration>,
+    deadlines: mpsc::UnboundedSender<(u8, Duration)>,
     reports: mpsc::Receiver<Report>,
 }
 
@@ -61,12 +62,13 @@ impl Link {
         let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let (deadlines, graces) = mpsc::unbounded_channel();
         let (sender, reports) = mpsc::channel(REPORTS_IN_FLIGHT);
+        let keeper = owned.pid();
         tokio::spawn(write_orders(unsent, stdin));
         tokio::spawn(
             Watcher { child, owned, child_events, graces, reports: sender, on_report: Box::new(on_report) }
                 .run(stdout),
         );
-        Ok(Self { orders, deadlines, reports })
+        Ok(Self { keeper, orders, deadlines, reports })
     }
 
     pub fn write(&self, bytes: &[u8]) {
@@ -79,8 +81,21 @@ impl Link {
 
     /// Closes stdin. Whatever has not exited after `grace` gets TERM, and then KILL.
     pub fn finish(&self, grace: Duration) {
-        let _ = self.orders.send(frames::encode(frames::FINISH, grace.as_millis().to_string().as_bytes()));
-        let _ = self.deadlines.send(grace);
+        self.order_end(frames::FINISH, grace);
+    }
+
+    /// As [`Link::finish`], but leftovers are spared if the launch said so.
+    pub fn dismiss(&self, grace: Duration) {
+        self.order_end(frames::DISMISS, grace);
+    }
+
+    fn order_end(&self, order: u8, grace: Duration) {
+        let _ = self.orders.send(frames::encode(order, grace.as_millis().to_string().as_bytes()));
+        let _ = self.deadlines.send((order, grace));
+    }
+
+    pub fn keeper(&self) -> u32 {
+        self.keeper
     }
 
     pub fn try_report(&mut self) -> Option<Report> {
@@ -103,7 +118,7 @@ struct Watcher {
     child: Child,
     owned: Owned,
     child_events: Signal,
-    graces: mpsc::UnboundedReceiver<Duration>,
+    graces: mpsc::UnboundedReceiver<(u8, Duration)>,
     reports: mpsc::Sender<Report>,
     on_report: Box<dyn Fn() + Send + Sync>,
 }
@@ -134,13 +149,19 @@ impl Watcher {
     async fn relay(&mut self, mut stdout: ChildStdout) -> Option<Ending> {
         let mut buffer = BytesMut::new();
         let mut deadline: Option<Instant> = None;
-        let mut is_linked = true;
+        let (mut is_linked, mut is_sparing, mut may_spare) = (true, false, true);
         loop {
             while let Some((tag, payload)) = frames::decode(&mut buffer) {
                 match tag {
                     frames::STDOUT => self.report(Report::Stdout(payload)).await,
                     frames::STDERR => self.report(Report::Stderr(payload)).await,
-                    _ => return serde_json::from_slice(&payload).ok(),
+                    _ => match serde_json::from_slice::<Ending>(&payload).ok()? {
+                        ending if ending.spared.is_empty() => return Some(ending),
+                        ending => {
+                            is_sparing = true;
+                            self.report(Report::Ended(ending)).await;
+                        }
+                    },
                 }
             }
             buffer.reserve(64 << 10);
@@ -148,7 +169,11 @@ impl Watcher {
                 biased;
                 grace = self.graces.recv(), if is_linked => {
                     is_linked = grace.is_some();
-                    let allowed = grace.unwrap_or_default() + keeper::TERM_GRACE + keeper::KILL_GRACE + PATIENCE;
+                    let (order, grace) = grace.unwrap_or((frames::FINISH, Duration::ZERO));
+                    // A keeper that spares processes has met its first deadline.
+                    deadline = deadline.filter(|_| !(is_sparing && may_spare));
+                    may_spare &= order == frames::DISMISS;
+                    let allowed = grace + keeper::TERM_GRACE + keeper::KILL_GRACE + PATIENCE;
                     deadline = deadline.into_iter().chain([Instant::now() + allowed]).min();
                 }
                 read = stdout.read_buf(&mut buffer) => read.ok().filter(|&count| count > 0).map(drop)?,
@@ -157,7 +182,7 @@ impl Watcher {
                         return None;
                     }
                 }
-                () = async { tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() => return None,
+                () = async { tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() && !(is_sparing && may_spare) => return None,
             }
         }
     }

@@ -5,6 +5,7 @@ pub mod files;
 pub mod grants;
 pub mod ledger;
 pub mod records;
+pub mod terminals;
 pub mod transcript;
 
 use std::path::{Path, PathBuf};
@@ -72,8 +73,18 @@ impl StateDir {
         self.0.join("worktrees")
     }
 
+    pub fn terminals(&self) -> PathBuf {
+        self.0.join("terminals")
+    }
+
     pub fn tasks(&self) -> PathBuf {
         self.0.join("tasks")
+    }
+
+    /// Whether `supervise open` has handed the task to a person.
+    pub fn is_open(&self, task: TaskId) -> bool {
+        std::fs::File::open(self.task_file(task, TaskFile::Open))
+            .is_ok_and(|lock| fs4::FileExt::try_lock_shared(&lock).is_err())
     }
 
     pub fn task_file(&self, task: TaskId, file: TaskFile) -> PathBuf {
@@ -87,12 +98,14 @@ pub enum TaskFile {
     Transcript,
     Index,
     Lock,
+    Open,
     Result,
 }
 
 impl TaskFile {
     /// The record comes last, so that a removal that is cut short is taken up again.
-    pub const ALL: [Self; 5] = [Self::Index, Self::Transcript, Self::Lock, Self::Result, Self::Record];
+    pub const ALL: [Self; 6] =
+        [Self::Open, Self::Index, Self::Transcript, Self::Lock, Self::Result, Self::Record];
 
     fn extension(self) -> &'static str {
         match self {
@@ -100,6 +113,7 @@ impl TaskFile {
             Self::Transcript => "log",
             Self::Index => "index",
             Self::Lock => "lock",
+            Self::Open => "open",
             Self::Result => "result",
         }
     }

@@ -108,8 +108,12 @@ pub fn whole_result(task: &Task) -> Result<Option<String>, Error> {
     }
 }
 
-/// The truth about a record that says it is live, when no daemon is behind it.
-pub fn as_interrupted(state: &StateDir, task: &Task) -> Task {
+/// The truth about a record that speaks of processes, when no daemon is behind it.
+pub fn without_daemon(state: &StateDir, task: &Task) -> Task {
+    let mut task = Task { kept_processes: Vec::new(), ..task.clone() };
+    if !task.is_live() {
+        return task;
+    }
     let file = |file| state.task_file(task.task_id, file);
     let noted_by_keeper = || serde_json::from_slice::<Timestamp>(&fs::read(file(TaskFile::Lock)).ok()?).ok();
     let last_output = || fs::metadata(file(TaskFile::Transcript)).ok()?.modified().ok()?.try_into().ok();
@@ -117,7 +121,6 @@ pub fn as_interrupted(state: &StateDir, task: &Task) -> Task {
         .into_iter()
         .flatten()
         .fold(task.turn.turn_started_at, Timestamp::max);
-    let mut task = task.clone();
     task.abandon_turn(Status::Interrupted, turn::interruption(), ended_at);
     if let Ok(feed) = Feed::open(state, task.task_id) {
         task.total_output_lines = feed.total_lines();

@@ -5,7 +5,7 @@ mod variables;
 
 use std::{
     collections::BTreeMap,
-    num::{NonZeroU64, NonZeroUsize},
+    num::{NonZeroU16, NonZeroU64, NonZeroUsize},
     path::PathBuf,
     time::Duration,
 };
@@ -58,6 +58,10 @@ pub struct Settings {
     pub max_prompt_bytes: NonZeroUsize,
     pub max_line_bytes: NonZeroUsize,
     pub max_transcript_bytes: NonZeroU64,
+    pub max_terminals: NonZeroUsize,
+    /// For columns and for rows.
+    pub max_terminal_side: NonZeroU16,
+    pub max_history_bytes: NonZeroU64,
     pub agents: BTreeMap<String, AgentSettings>,
     /// By the name of a model or of an agent.
     pub prices: BTreeMap<String, Price>,
@@ -95,6 +99,9 @@ impl Default for Settings {
             max_prompt_bytes: const { NonZeroUsize::new(8 << 20).unwrap() },
             max_line_bytes: const { NonZeroUsize::new(64 << 20).unwrap() },
             max_transcript_bytes: const { NonZeroU64::new(1 << 30).unwrap() },
+            max_terminals: const { NonZeroUsize::new(256).unwrap() },
+            max_terminal_side: const { NonZeroU16::new(1000).unwrap() },
+            max_history_bytes: const { NonZeroU64::new(64 << 20).unwrap() },
             agents: BTreeMap::new(),
             prices: BTreeMap::new(),
         }

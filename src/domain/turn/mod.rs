@@ -216,6 +216,10 @@ impl Turn {
         vec![Effect::Publish]
     }
 
+    pub fn is_stopping(&self) -> bool {
+        self.is_stopping
+    }
+
     pub fn has_outcome(&self) -> bool {
         self.outcome.is_some()
     }

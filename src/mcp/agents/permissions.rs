@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::read::Nothing;
 use crate::{
     adapters::store::grants,
     domain::{
@@ -16,7 +15,7 @@ use crate::{
     },
     mcp::{
         replies::{self, BODY_CHARS},
-        tool::{Answer, Invocation},
+        tool::{Answer, Invocation, Nothing},
     },
     msgs::protocol::{self, List, RevokeGrants, Watch},
 };

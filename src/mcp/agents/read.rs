@@ -17,7 +17,7 @@ use crate::{
     },
     mcp::{
         replies::{self, BODY_CHARS},
-        tool::{Answer, Invocation},
+        tool::{Answer, Invocation, Nothing},
     },
     msgs::protocol::{List, Watch, Watched},
 };
@@ -202,9 +202,6 @@ pub async fn list_tasks(invocation: Invocation, ListTasks { offset }: ListTasks)
     let filter = Filter { limit: Some(offset.saturating_add(100)), ..Filter::default() };
     Ok(replies::listing(&invocation.client.call(List { filter, after_revision: None }).await?, offset, most))
 }
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Nothing {}
 
 pub async fn list_agents(invocation: Invocation, _: Nothing) -> Result<Answer> {
     let (default_agent, agents) = invocation.client.agents().await?;

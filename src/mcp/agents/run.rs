@@ -38,6 +38,9 @@ pub struct Start {
     /// A cap in dollars over all of the task's turns.
     #[schemars(with = "Option<f64>")]
     max_cost_usd: Option<Dollars>,
+    /// Spare what it starts, such as a dev server, until agent_cancel_task.
+    #[serde(default)]
+    keep_running: bool,
     /// Tools to pre-approve, such as "Bash(npm test:*)".
     #[serde(default)]
     allowed_tools: Vec<String>,
@@ -58,6 +61,7 @@ impl From<Start> for Prompt {
             name,
             access,
             max_cost_usd,
+            keep_running,
             allowed_tools,
             extra_args,
         }: Start,
@@ -73,6 +77,7 @@ impl From<Start> for Prompt {
             model,
             effort,
             name: given(name),
+            keep_running,
             access,
             max_cost_usd,
             allowed_tools,

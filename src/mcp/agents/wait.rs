@@ -70,7 +70,7 @@ impl Wait {
             let (task, answer) =
                 self.look(invocation, deadline.saturating_duration_since(Instant::now())).await?;
             match asking::ask(invocation, &task, self) {
-                Some(Asking::Parked(form)) => return Ok(Answer::InputRequired(form)),
+                Some(Asking::Parked(form)) => return Ok(Answer::Other(form.into())),
                 Some(Asking::Open(asked)) => {
                     if !matches!(tokio::time::timeout_at(deadline, asked).await, Ok(Ok(true))) {
                         return Ok(answer);

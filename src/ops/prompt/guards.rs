@@ -1,7 +1,5 @@
 //! What a client may ask for.
 
-use std::path::{Path, PathBuf};
-
 use crate::{
     adapters::agents::catalog,
     domain::{
@@ -91,7 +89,10 @@ pub fn check_joining(context: &Context, call: &Prompt, task: &Task, settings: &S
     let has_lists = [&call.allowed_tools, &call.extra_args, &call.allow].iter().any(|list| !list.is_empty());
     let has_caps =
         call.budget.or(call.max_cost_usd).is_some() || call.max_tokens.is_some() || call.waits_for_limit;
-    let has_choices = call.model.is_some() || call.effort.is_some() || !call.add_dirs.is_empty();
+    let has_choices = call.model.is_some()
+        || call.effort.is_some()
+        || !call.add_dirs.is_empty()
+        || (call.keep_running && !task.keep_running);
     let changes_access =
         call.access.is_some_and(|access| access != task.access) || (call.plan_only && !task.plan_only);
     if has_lists || has_caps || has_choices || changes_access {
@@ -101,24 +102,6 @@ pub fn check_joining(context: &Context, call: &Prompt, task: &Task, settings: &S
         ));
     }
     Ok(())
-}
-
-pub fn directory(context: &Context, call: &Prompt, settings: &Settings) -> Result<PathBuf> {
-    let origin = context.caller.origin();
-    let is_mcp = context.caller.front == Front::Mcp;
-    // A person in a shell means the directory that they are in.
-    if let Some(named) = call.cwd.as_ref().or(settings.default_cwd.as_ref().filter(|_| is_mcp)) {
-        return origin.workspace(named, settings);
-    }
-    let is_home =
-        origin.home().and_then(|home| home.canonicalize().ok()).is_some_and(|home| home == origin.cwd);
-    if is_mcp && (is_home || origin.cwd == Path::new("/")) {
-        return Err(Error::usage(
-            format!("no directory was named, and the server's own is {}", origin.cwd.display()),
-            "pass the project's directory as cwd, or set SUPERVISE_DEFAULT_CWD",
-        ));
-    }
-    origin.workspace(origin.cwd, settings)
 }
 
 pub fn usual_access(settings: &Settings) -> Access {

@@ -30,7 +30,7 @@ pub async fn prompt(context: &Context, mut call: Prompt) -> Result<Prompted> {
     let agent = catalog::find(&settings, call.agent.as_ref().unwrap_or(&settings.default_agent))?;
     let fresh = Task {
         name: call.name.clone(),
-        cwd: guards::directory(context, &call, &settings)?,
+        cwd: context.directory(call.cwd.as_deref(), &settings)?,
         access: guards::usual_access(&settings),
         agent: agent.name.clone(),
         ..Task::default()
@@ -104,6 +104,10 @@ async fn prepare(
     mut task: Task,
     settings: &Settings,
 ) -> Result<(Task, TurnOrder)> {
+    if task.turns > 0 && !task.is_live() && context.services.state.is_open(task.task_id) {
+        let message = format!("{} is open in the agent's own interface", task.task_id);
+        return Err(Error::refused(message, "leave that first, or start a new task"));
+    }
     let had_plan = task.has_finished_plan();
     // A plan that was cut short is still to be made, and not to be carried out.
     let still_plans = task.plan_only && !had_plan && call.access.is_none();

@@ -51,6 +51,7 @@ pub async fn draw_up(
     let given = |value: &Option<String>| value.clone().filter(|value| !value.trim().is_empty());
     task.model = given(&call.model).or(task.model.take()).or(given(&agent.settings.model));
     task.effort = given(&call.effort).or(task.effort.take()).or(given(&agent.settings.effort));
+    task.keep_running |= call.keep_running;
     task.max_cost_usd = call.max_cost_usd.or(task.max_cost_usd);
 
     let terms = terms(context, call, task, settings);
@@ -80,12 +81,10 @@ pub async fn draw_up(
         scratch: context.services.state.scratch().join(format!("{:016x}", fastrand::u64(..))),
         ..Brief::default()
     };
-    let mut environment = origin.environment.for_worker();
+    let mut environment = context.worker_environment(&task.cwd).await;
     if task.isolation.is_some() {
         environment = git::without_repository(&environment);
     }
-    environment.set("PWD", &task.cwd);
-    environment.set("SUPERVISE_STATE_DIR", context.services.state.root());
     let metering = agent.invoke(brief.clone(), &environment)?.metering;
     check_budget(context, task, &terms, metering).await?;
     let audit_log: Option<Arc<Path>> = settings.audit_log.as_ref().map(|path| origin.absolute(path).into());

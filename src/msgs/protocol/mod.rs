@@ -4,15 +4,20 @@
 //! [`Reply`] to each call, in any order. A stream is a [`Watch`] made again from the cursor of the
 //! last, so a client is never sent more than it asked for.
 
+mod terminals;
 mod worktrees;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+pub use terminals::{CloseTerminal, ListTerminals, PaintTerminal, SpawnTerminal, UseTerminal};
 pub use worktrees::*;
 
-use super::root::{Role, Tree};
+use super::{
+    root::{Role, Tree},
+    terminal::{Painted, Shown},
+};
 use crate::{
     adapters::{directories::Origin, platform::Inheritance},
     domain::{
@@ -22,12 +27,13 @@ use crate::{
         select::{Filter, Listing, Selector},
         settings::Dollars,
         task::{Access, Task},
+        terminal::Terminal,
         transcript::{Page, Window},
     },
 };
 
-/// Both sides must have the same. Raise the number with any change to this file.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+3");
+/// Both sides must have the same. Raise the number with any change to what is sent.
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+4");
 
 /// This and [`Welcome`] keep their shape in every version, so that versions can tell each other apart.
 #[derive(Serialize, Deserialize)]
@@ -116,6 +122,11 @@ calls! {
     DiscardWork => Discarded,
     List => Listing,
     Cancel => Arc<Task>,
+    SpawnTerminal => Shown,
+    UseTerminal => Shown,
+    ListTerminals => Vec<Terminal>,
+    PaintTerminal => Painted,
+    CloseTerminal => Shown,
     Inspect => Tree,
     Shutdown => (),
     Crash => (),
@@ -145,6 +156,7 @@ pub struct Prompt {
     pub max_cost_usd: Option<Dollars>,
     pub max_tokens: Option<u64>,
     pub waits_for_limit: bool,
+    pub keep_running: bool,
 }
 
 /// Who stays with a turn.

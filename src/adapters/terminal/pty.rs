@@ -1,0 +1,138 @@
+//! The daemon's end of a pseudo-terminal. The program on the other end is started by a keeper.
+
+use std::{
+    fs::File,
+    io,
+    os::{fd::AsFd, unix::fs::OpenOptionsExt},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use portable_pty::{MasterPty, PtySize, native_pty_system};
+use rustix::{
+    event::{PollFd, PollFlags},
+    termios::{self, InputModes, LocalModes, OptionalActions, QueueSelector},
+};
+use tokio::net::unix::pipe::{Receiver, Sender};
+
+use super::foreground;
+use crate::{
+    adapters::platform,
+    domain::{screen::Size, terminal::Readiness},
+};
+
+pub struct Pty {
+    master: Box<dyn MasterPty + Send>,
+    /// Our own duplicate of the master. The library's writer would submit half-typed input when dropped.
+    stream: Arc<Receiver>,
+    slave: File,
+    path: PathBuf,
+}
+
+/// How the terminal treats what is typed.
+#[derive(Clone, Copy, Default)]
+pub struct Modes {
+    pub reads_lines: bool,
+    pub echoes: bool,
+    pub makes_signals: bool,
+}
+
+impl Pty {
+    pub fn open(size: Size) -> io::Result<Self> {
+        let master = native_pty_system().openpty(pty_size(size)).map_err(io::Error::other)?.master;
+        let (descriptor, path) =
+            master.as_raw_fd().zip(master.tty_name()).ok_or(io::ErrorKind::Unsupported)?;
+        let stream = platform::duplicate(descriptor)?;
+        platform::set_nonblocking(&stream)?;
+        let slave = File::options().read(true).custom_flags(libc::O_NOCTTY).open(&path)?;
+        // Without this, erasing a character in line mode takes only its last byte.
+        let mut settings = termios::tcgetattr(&slave)?;
+        settings.input_modes |= InputModes::IUTF8;
+        termios::tcsetattr(&slave, OptionalActions::Now, &settings)?;
+        Ok(Self { master, stream: Arc::new(Receiver::from_owned_fd_unchecked(stream)?), slave, path })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn resize(&self, size: Size) -> io::Result<()> {
+        self.master.resize(pty_size(size)).map_err(io::Error::other)
+    }
+
+    /// Reads until `buffer` is full or nothing is left, including output that is still on its way.
+    pub fn read(&self, buffer: &mut [u8]) -> usize {
+        let mut filled = 0;
+        while filled < buffer.len() {
+            match rustix::io::read(&*self.stream, &mut buffer[filled..]) {
+                Ok(count @ 1..) => filled += count,
+                _ => {
+                    // Tells the runtime that the readiness it knew of is used up.
+                    let _ = self.stream.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+                    break;
+                }
+            }
+        }
+        filled
+    }
+
+    /// How many of the bytes the terminal had room for.
+    pub fn write(&self, bytes: &[u8]) -> usize {
+        rustix::io::write(&*self.stream, bytes).unwrap_or(0)
+    }
+
+    pub fn readable(&self) -> impl Future<Output = ()> + use<> {
+        let stream = self.stream.clone();
+        async move { drop(stream.readable().await) }
+    }
+
+    pub fn writable(&self) -> impl Future<Output = ()> + use<> {
+        let stream = self.stream.as_fd().try_clone_to_owned().and_then(Sender::from_owned_fd_unchecked);
+        async move {
+            match stream {
+                Ok(stream) => drop(stream.writable().await),
+                Err(_) => std::future::pending().await,
+            }
+        }
+    }
+
+    pub fn modes(&self) -> Modes {
+        termios::tcgetattr(&self.slave).map_or_else(
+            |_| Modes::default(),
+            |settings| Modes {
+                reads_lines: settings.local_modes.contains(LocalModes::ICANON),
+                echoes: settings.local_modes.contains(LocalModes::ECHO),
+                makes_signals: settings.local_modes.contains(LocalModes::ISIG),
+            },
+        )
+    }
+
+    pub fn discard_unread_input(&self) {
+        let _ = termios::tcflush(&self.slave, QueueSelector::IFlush);
+    }
+
+    /// The poll comes first: it also makes the kernel hand over input that was only just written,
+    /// without which a reader would still look as if it were waiting.
+    pub fn readiness(&self, keeper: u32) -> Readiness {
+        let mut slave = [PollFd::new(&self.slave, PollFlags::IN)];
+        let has_unread_input = platform::poll(&mut slave, Some(Duration::ZERO)).is_ok()
+            && slave[0].revents().contains(PollFlags::IN);
+        let Some(group) = self.master.process_group_leader() else { return Readiness::Busy };
+        match Readiness::of(&foreground::threads(keeper, group, &self.path)) {
+            Readiness::Waiting | Readiness::Unsure(_) if has_unread_input => Readiness::Busy,
+            readiness => readiness,
+        }
+    }
+}
+
+fn pty_size(Size { cols, rows }: Size) -> PtySize {
+    PtySize { rows, cols, ..PtySize::default() }
+}
+
+impl Modes {
+    /// As at a password prompt.
+    pub fn hides_a_line(self) -> bool {
+        self.reads_lines && !self.echoes
+    }
+}
