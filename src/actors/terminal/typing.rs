@@ -95,7 +95,8 @@ impl State {
             }
         }
         let modes = self.pty.modes();
-        if bytes.starts_with(INTERRUPT) && (modes.makes_signals || self.typing.is_blocked()) {
+        let interrupts = bytes.starts_with(INTERRUPT) && (modes.makes_signals || self.typing.is_blocked());
+        if interrupts {
             // As on a real terminal, an interrupt throws away what was typed ahead.
             self.typing = Typing::default();
             self.pty.discard_unread_input();
@@ -126,6 +127,10 @@ impl State {
             .mark_input(Echo { text: if modes.hides_a_line() { String::new() } else { echoed }, may_repeat });
         self.scrolled_at_input = self.screen.view().scrolled;
         self.watchfulness = Watchfulness::new(Instant::now());
+        if interrupts {
+            // Now, before answers to the program's queries fill the terminal again.
+            self.type_on();
+        }
         Ok(())
     }
 

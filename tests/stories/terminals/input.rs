@@ -87,3 +87,14 @@ fn an_interrupt_reaches_a_program_that_floods_or_never_reads() {
         program.call("send_keys", json!({"keys": ["ctrl+c"], "waitMs": 0})).waits_for_exit().has("signal", 2);
     }
 }
+
+#[test]
+fn an_interrupt_overtakes_answers_that_the_program_never_reads() {
+    let world = World::new();
+    let mut mcp = world.mcp();
+    let command = r#"PATH=/usr/bin:/bin; stty -icanon -echo; ask=$(printf '\033[6n')
+        yes "$ask" | head -n 100000; echo armed; exec yes "$ask""#;
+    let mut program = Session::spawn_with(&mut mcp, json!({"command": command, "waitFor": "armed"}));
+
+    program.call("send_keys", json!({"keys": ["ctrl+c"], "waitMs": 0})).waits_for_exit().has("signal", 2);
+}
