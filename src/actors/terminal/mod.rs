@@ -174,7 +174,11 @@ impl State {
         }
         match &usage.input {
             Some(_) if self.record.exit.is_some() => Ok(true),
-            Some(input) => self.accept(input).map(|()| false),
+            Some(input) => {
+                // Those who already wait see that output before it turns old.
+                self.serve_waiters();
+                self.accept(input).map(|()| false)
+            }
             None => Ok(false),
         }
     }

@@ -168,16 +168,22 @@ impl Reading {
     }
 }
 
-/// The first match that holds any news. One of blanks alone, or of nothing, is judged by its line.
+/// The first match that holds news, and begins on a line that does. One of blanks alone, or of nothing,
+/// is judged by its line.
 fn first_match(regex: &Regex, passage: &Passage, mut from: usize) -> Option<Range<usize>> {
     while from <= passage.len() {
         let found = regex.find_at(&passage.text, from)?.range();
-        let is_blank = passage.text[found.clone()].iter().all(u8::is_ascii_whitespace);
-        let judged = if is_blank { passage.line_around(found.start) } else { found.clone() };
-        if passage.has_news(judged) {
-            return Some(found);
-        }
-        from = found.end.max(found.start + 1);
+        let indent = passage.text[found.clone()].iter().position(|byte| !byte.is_ascii_whitespace());
+        from = match (indent, passage.first_news(found.clone())) {
+            (None, _) if passage.has_news(passage.line_around(found.start)) => return Some(found),
+            (Some(indent), Some(news)) => match passage.line_around(news).start {
+                line if line <= found.start + indent => return Some(found),
+                _ if passage.has_news(passage.line_around(found.start + indent)) => return Some(found),
+                // From the end of the line before, for a pattern that starts with a newline.
+                line => line - 1,
+            },
+            _ => found.end.max(found.start + 1),
+        };
     }
     None
 }

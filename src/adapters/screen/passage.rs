@@ -59,10 +59,14 @@ impl Passage {
         self.is_new.drain(bytes);
     }
 
-    /// Blanks are never news: a cell that was erased cannot be told from one that was written.
     pub fn has_news(&self, bytes: Range<usize>) -> bool {
-        let mut pairs = self.text[bytes.clone()].iter().zip(&self.is_new[bytes]);
-        pairs.any(|(byte, &is_new)| is_new && !byte.is_ascii_whitespace())
+        self.first_news(bytes).is_some()
+    }
+
+    /// Blanks are never news: a cell that was erased cannot be told from one that was written.
+    pub fn first_news(&self, bytes: Range<usize>) -> Option<usize> {
+        let mut pairs = self.text[bytes.clone()].iter().zip(&self.is_new[bytes.clone()]);
+        pairs.position(|(byte, &is_new)| is_new && !byte.is_ascii_whitespace()).map(|at| bytes.start + at)
     }
 
     /// The line that holds the byte `at`, without its newline.

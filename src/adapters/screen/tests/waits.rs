@@ -37,6 +37,15 @@ fn neither_the_echo_nor_older_output_matches() {
 }
 
 #[test]
+fn a_match_does_not_reach_back_into_the_echo_or_older_lines() {
+    let mut screen = Fixture::showing("3 failed\n$ ");
+    screen.typed("make; echo DONE").never_finds(r"(?s)(failed|done).*\w", "make; echo DONE\nstarting\n");
+    assert!(screen.finds(r"(?s).*starting") && screen.finds(r"\nstarting") && screen.finds(r"(?s)\n.*ing"));
+    let found = screen.print("DONE\n$ ").find(&mut Finder::new(r"(?s)done.*\$ $").unwrap());
+    assert_eq!(found.unwrap(), "DONE\n$ ");
+}
+
+#[test]
 fn what_scrolled_off_is_judged_the_same() {
     let mut screen = Fixture::showing("stale\n$ ");
     screen.typed("make typed").print("make typed\nearly\n").print_lines(5000);
