@@ -39,6 +39,8 @@ const READ_BYTES: usize = 64 << 10;
 const DRAWING_TIME: Duration = Duration::from_millis(2);
 /// A terminal holds far less. More after the exit comes from something beyond our reach.
 const LAST_WORDS_BYTES: u64 = 1 << 20;
+/// A close waits no longer than this for output that is slow to draw.
+const CLOSING_TIME: Duration = Duration::from_millis(500);
 /// An ended terminal that nobody closes stays readable for this long.
 const LINGER: Duration = Duration::from_secs(3600);
 
@@ -53,6 +55,7 @@ pub struct State {
     undrawn: Vec<u8>,
     /// The program has ended, at this count of bytes, but not all of its output is on the screen yet.
     unannounced_exit: Option<(Exit, u64)>,
+    closed_at: Option<Instant>,
     recording: Recording,
     typing: Typing,
     scrolled_at_input: u64,
@@ -104,6 +107,7 @@ impl Actor for TerminalActor {
             screen: Screen::new(size, path.clone(), history_bytes),
             undrawn: Vec::new(),
             unannounced_exit: None,
+            closed_at: None,
             recording: Recording::new(path, size, history_bytes),
             typing: Typing::default(),
             scrolled_at_input: 0,
@@ -138,6 +142,7 @@ impl Actor for TerminalActor {
                 state.painters.push((after.unwrap_or(u64::MAX), within, reply))
             }
             TerminalMsg::Close(reply) => {
+                state.closed_at.get_or_insert_with(Instant::now);
                 state.link.finish(Duration::ZERO);
                 state.waiters.push(Waiter::for_exit(reply));
             }
@@ -189,8 +194,10 @@ impl State {
             self.take_in(report);
         }
         let is_drained = !self.read_output();
-        let is_over =
-            |(_, at): &(Exit, u64)| is_drained || self.record.bytes_received > at + LAST_WORDS_BYTES;
+        let is_given_up = self.closed_at.is_some_and(|moment| moment.elapsed() > CLOSING_TIME);
+        let is_over = |(_, at): &(Exit, u64)| {
+            is_drained || is_given_up || self.record.bytes_received > at + LAST_WORDS_BYTES
+        };
         if self.unannounced_exit.as_ref().is_some_and(is_over) {
             self.announce_exit();
         }

@@ -1,6 +1,7 @@
 //! Everything between a program's bytes and what a caller sees. Its only I/O is its history files.
 
 mod archive;
+mod cost;
 mod decoder;
 mod echo;
 mod emulator;
@@ -52,6 +53,8 @@ pub struct Screen {
     /// A synchronized update is held back until it is whole, so nobody sees half a frame.
     frame: Vec<u8>,
     frame_deadline: Option<Instant>,
+    /// A frame is drawn in one go, so one that would take long is not held back.
+    frame_cells: usize,
 }
 
 impl Screen {
@@ -61,6 +64,7 @@ impl Screen {
             emulator: Emulator::new(size, History::new(directory, history_bytes)),
             frame: Vec::new(),
             frame_deadline: None,
+            frame_cells: 0,
         }
     }
 
@@ -70,11 +74,12 @@ impl Screen {
         }
         let unsearched = self.frame.len().saturating_sub(END_OF_FRAME.len());
         self.frame.extend_from_slice(bytes);
+        self.frame_cells = self.frame_cells.saturating_add(cost::cells_touched(bytes, self.size()));
         if memmem::find(&self.frame[unsearched..], END_OF_FRAME).is_some() {
             self.frame_deadline = None;
             let frame = mem::take(&mut self.frame);
             self.draw_whole_frames(&frame);
-        } else if self.frame.len() > FRAME_BYTES {
+        } else if self.frame.len() > FRAME_BYTES || self.frame_cells > CELLS_PER_SLICE {
             self.end_sync();
         }
     }
@@ -100,7 +105,7 @@ impl Screen {
         while let Some(length) = self.decoder.advance(&mut self.emulator, &bytes[at..]) {
             at += length;
             if last_end.get_or_insert_with(|| memmem::rfind(bytes, END_OF_FRAME)).is_none_or(|end| end < at) {
-                self.frame = bytes[at..].to_vec();
+                (self.frame, self.frame_cells) = (bytes[at..].to_vec(), 0);
                 self.frame_deadline = Some(Instant::now() + FRAME_TIME);
                 return;
             }

@@ -86,3 +86,14 @@ fn a_killed_keeper_leaves_nothing() {
     assert_has(text(&session.waits_for_exit().last["hint"]), "keeper was killed");
     assert_eq!(world.survivors(), []);
 }
+
+#[test]
+fn close_does_not_wait_for_output_that_takes_minutes_to_draw() {
+    let world = World::new();
+    let mut mcp = world.mcp();
+    let command = r#"PATH=/usr/bin:/bin; exec yes "$(printf 'x\033[2J')""#;
+
+    Session::spawn_with(&mut mcp, json!({"command": command, "cols": 1000, "rows": 1000, "waitFor": "x"}))
+        .call("close", json!({}))
+        .has("closed", true);
+}

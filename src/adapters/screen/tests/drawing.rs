@@ -144,6 +144,13 @@ fn half_a_frame_is_not_shown() {
 }
 
 #[test]
+fn a_frame_that_would_take_long_to_draw_is_not_saved_up() {
+    let mut screen = Fixture::new(500, 500);
+    screen.print("\x1b[?2026h").print(&"\x1b[2J\x1b[Hx".repeat(70));
+    assert_eq!((screen.text().as_str(), screen.sync_deadline()), ("x", None));
+}
+
+#[test]
 fn a_selection_stands_out_but_a_backdrop_does_not() {
     let highlighted = |output| -> Vec<_> {
         Fixture::showing(output).view().highlighted.into_iter().map(|run| (run.row, run.text)).collect()
