@@ -13,7 +13,7 @@ use super::{
 };
 
 /// Linux drops the rest of a longer line, unless the program reads key by key.
-const LONGEST_LINE: usize = 4095;
+pub const LONGEST_LINE: usize = 4095;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Terminal {

@@ -16,7 +16,7 @@ use crate::{
     domain::{
         error::{Error, Result},
         keys::Key,
-        terminal::{self, Input, Readiness},
+        terminal::{self, Input, LONGEST_LINE, Readiness},
     },
 };
 
@@ -101,6 +101,11 @@ impl State {
             self.typing = Typing::default();
             self.pty.discard_unread_input();
         }
+        let secret = match input {
+            Input::Text { text, is_secret: true, .. } if modes.echoes && !text.is_empty() => Some(text),
+            _ => None,
+        };
+        secret.map(|text| self.check_secret(text)).transpose()?;
         let typing = &mut self.typing;
         if typing.unsent.len() + typing.queued_bytes + bytes.len() > MOST_UNREAD_BYTES
             || typing.strokes.len() + presses.len() > MOST_UNREAD_STROKES
@@ -113,6 +118,15 @@ impl State {
             ));
         }
         typing.begun = if modes.reads_lines { terminal::check_lines(typing.begun, &bytes)? } else { 0 };
+        if let Some(text) = secret {
+            // The end of the line would wake the program while the echo is still off.
+            let line = text.trim_end_matches(['\r', '\n']);
+            let count = self.pty.write_unechoed(line.as_bytes()).map_err(|error| {
+                Error::refused(format!("cannot turn the terminal's echo off: {error}"), "see the screen")
+            })?;
+            typing.unsent.extend_from_slice(&text.as_bytes()[count..]);
+            presses.remove(0);
+        }
         for (index, press) in presses.into_iter().enumerate() {
             typing.queued_bytes += if let Press::Bytes(bytes) = &press { bytes.len() } else { 0 };
             typing.strokes.push_back(Stroke {
@@ -132,6 +146,19 @@ impl State {
             self.type_on();
         }
         Ok(())
+    }
+
+    /// The terminal's echo can be held off for one line, which it takes in at once.
+    fn check_secret(&self, text: &str) -> Result<()> {
+        let hint = if text.trim_end_matches(['\r', '\n']).contains(['\r', '\n']) || text.len() > LONGEST_LINE
+        {
+            "send it a line at a time"
+        } else if !self.typing.is_idle() || self.pty.has_unread_input() {
+            "wait for the program to ask for it"
+        } else {
+            return Ok(());
+        };
+        Err(Error::refused("the terminal would echo the secret; nothing was sent", hint))
     }
 
     /// Writes what can be written, and says when to try the next stroke.

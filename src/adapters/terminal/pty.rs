@@ -82,6 +82,23 @@ impl Pty {
         rustix::io::write(&*self.stream, bytes).unwrap_or(0)
     }
 
+    /// Like `write`, with the terminal's own echo off until it has taken the bytes in. That can be
+    /// relied on only if it has no unread input.
+    pub fn write_unechoed(&self, bytes: &[u8]) -> io::Result<usize> {
+        let mut settings = termios::tcgetattr(&self.slave)?;
+        settings.local_modes -= LocalModes::ECHO;
+        termios::tcsetattr(&self.slave, OptionalActions::Now, &settings)?;
+        let count = self.write(bytes);
+        self.has_unread_input();
+        // If the program has set modes of its own meanwhile, those stand.
+        let mut now = termios::tcgetattr(&self.slave)?;
+        if now.local_modes == settings.local_modes {
+            now.local_modes |= LocalModes::ECHO;
+            termios::tcsetattr(&self.slave, OptionalActions::Now, &now)?;
+        }
+        Ok(count)
+    }
+
     pub fn readable(&self) -> impl Future<Output = ()> + use<> {
         let stream = self.stream.clone();
         async move { drop(stream.readable().await) }
@@ -112,12 +129,15 @@ impl Pty {
         let _ = termios::tcflush(&self.slave, QueueSelector::IFlush);
     }
 
-    /// The poll comes first: it also makes the kernel hand over input that was only just written,
-    /// without which a reader would still look as if it were waiting.
-    pub fn readiness(&self, keeper: u32) -> Readiness {
+    /// Asking also makes the kernel hand over input that was only just written.
+    pub fn has_unread_input(&self) -> bool {
         let mut slave = [PollFd::new(&self.slave, PollFlags::IN)];
-        let has_unread_input = platform::poll(&mut slave, Some(Duration::ZERO)).is_ok()
-            && slave[0].revents().contains(PollFlags::IN);
+        platform::poll(&mut slave, Some(Duration::ZERO)).is_ok() && slave[0].revents().contains(PollFlags::IN)
+    }
+
+    pub fn readiness(&self, keeper: u32) -> Readiness {
+        // This comes first, or a reader whose input is on its way would still look as if it were waiting.
+        let has_unread_input = self.has_unread_input();
         let Some(group) = self.master.process_group_leader() else { return Readiness::Busy };
         match Readiness::of(&foreground::threads(keeper, group, &self.path)) {
             Readiness::Waiting | Readiness::Unsure(_) if has_unread_input => Readiness::Busy,

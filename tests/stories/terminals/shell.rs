@@ -93,3 +93,20 @@ fn a_secret_is_stored_nowhere_and_a_watcher_can_be_kept_from_typing() {
     assert!(!is_stored(&world.state(), WORD));
     world.supervise(["term", "attach", "s1"]).exits(2).notes("needs a terminal");
 }
+
+#[test]
+fn a_secret_is_not_echoed_by_a_terminal_whose_program_left_the_echo_on() {
+    let world = World::new();
+    let mut mcp = world.mcp();
+    let mut program = Session::spawn(&mut mcp, "read word; echo length ${#word}; read name; exec sleep 600");
+    program.is_refused("send_input", json!({"text": "two\nlines", "secret": true}), "a line at a time");
+
+    program.call("send_input", json!({"text": WORD, "secret": true})).waits_for("length 12");
+
+    program.sends("read").sends("not read").sends("unread");
+    eventually("the echo is back", || {
+        program.call("get_screen", json!({"waitMs": 0})).screen().contains("unread")
+    });
+    program.is_refused("send_input", json!({"text": WORD, "secret": true}), "would echo");
+    assert!(!is_stored(&world.state(), WORD));
+}
