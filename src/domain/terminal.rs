@@ -106,6 +106,8 @@ pub enum Doing {
     ReadingAmongOthers,
     /// Only another process of the program can wake it.
     WaitingForPeer,
+    /// It watches a socket, and not the terminal.
+    WatchingSocket,
     Sleeping,
     Hidden,
 }
@@ -122,16 +124,21 @@ pub enum Readiness {
 }
 
 impl Readiness {
-    pub fn of(threads: &[Doing]) -> Self {
+    /// `is_raw` tells that the terminal passes on every key, Ctrl-C too.
+    pub fn of(threads: &[Doing], is_raw: bool) -> Self {
         let any = |doing| threads.contains(&doing);
+        let sleeps = any(Doing::Sleeping) || any(Doing::WatchingSocket);
         if threads.is_empty() || any(Doing::Running) {
             Self::Busy
         } else if any(Doing::ReadingAmongOthers) || any(Doing::Hidden) {
             Self::Unsure(Duration::from_millis(150))
-        } else if any(Doing::ReadingWithTimeout) || (any(Doing::Reading) && any(Doing::Sleeping)) {
+        } else if any(Doing::ReadingWithTimeout) || (any(Doing::Reading) && sleeps) {
             Self::Unsure(Duration::from_millis(40))
         } else if any(Doing::Reading) {
             Self::Waiting
+        } else if is_raw && any(Doing::WatchingSocket) {
+            // It may have handed the terminal to a server, as tmux and a shared ssh connection do.
+            Self::Unsure(Duration::from_millis(150))
         } else {
             Self::Occupied
         }
@@ -152,4 +159,16 @@ pub fn check_lines(mut begun: usize, bytes: &[u8]) -> Result<usize> {
         }
     }
     Ok(begun)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_may_read_a_raw_terminal_for_its_client() {
+        assert!(matches!(Readiness::of(&[Doing::WatchingSocket], true), Readiness::Unsure(_)));
+        assert_eq!(Readiness::of(&[Doing::WatchingSocket], false), Readiness::Occupied);
+        assert_eq!(Readiness::of(&[Doing::Sleeping], true), Readiness::Occupied);
+    }
 }

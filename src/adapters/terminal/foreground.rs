@@ -4,7 +4,7 @@ use std::{
     fs::{self, File},
     io::Read,
     os::unix::fs::FileExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use crate::domain::terminal::Doing;
@@ -98,6 +98,7 @@ impl Process<'_> {
             _ => return Some(Doing::Sleeping),
         };
         Some(match watched.iter().filter(|&&descriptor| self.is_terminal(descriptor)).count() {
+            0 if watched.iter().any(|&descriptor| self.is_socket(descriptor)) => Doing::WatchingSocket,
             0 => Doing::Sleeping,
             count if count < watched.len() => Doing::ReadingAmongOthers,
             _ if is_timed => Doing::ReadingWithTimeout,
@@ -106,8 +107,16 @@ impl Process<'_> {
     }
 
     fn is_terminal(&self, descriptor: u64) -> bool {
-        let target = fs::read_link(format!("/proc/{}/fd/{descriptor}", self.pid));
-        target.is_ok_and(|target| target == self.terminal || target == Path::new("/dev/tty"))
+        self.target(descriptor)
+            .is_some_and(|target| target == self.terminal || target == Path::new("/dev/tty"))
+    }
+
+    fn is_socket(&self, descriptor: u64) -> bool {
+        self.target(descriptor).is_some_and(|target| target.to_string_lossy().starts_with("socket:"))
+    }
+
+    fn target(&self, descriptor: u64) -> Option<PathBuf> {
+        fs::read_link(format!("/proc/{}/fd/{descriptor}", self.pid)).ok()
     }
 
     fn memory(&self, address: u64, length: u64) -> Option<Vec<u8>> {

@@ -139,7 +139,8 @@ impl Pty {
         // This comes first, or a reader whose input is on its way would still look as if it were waiting.
         let has_unread_input = self.has_unread_input();
         let Some(group) = self.master.process_group_leader() else { return Readiness::Busy };
-        match Readiness::of(&foreground::threads(keeper, group, &self.path)) {
+        let Modes { reads_lines, makes_signals, .. } = self.modes();
+        match Readiness::of(&foreground::threads(keeper, group, &self.path), !reads_lines && !makes_signals) {
             Readiness::Waiting | Readiness::Unsure(_) if has_unread_input => Readiness::Busy,
             readiness => readiness,
         }
