@@ -25,14 +25,22 @@ const SILENT_FACTOR: u32 = 4;
 pub struct Waiter {
     usage: Usage,
     began: Instant,
+    has_typed: bool,
     is_input_refused: bool,
     reply: RpcReplyPort<Result<Sight>>,
 }
 
 impl Waiter {
     pub fn new(usage: Usage, is_input_refused: bool, reply: RpcReplyPort<Result<Sight>>) -> Self {
+        let has_typed = usage.input.is_some();
         // What was typed is not kept for a moment longer than it takes to send it.
-        Self { usage: Usage { input: None, ..usage }, began: Instant::now(), is_input_refused, reply }
+        Self {
+            usage: Usage { input: None, ..usage },
+            began: Instant::now(),
+            has_typed,
+            is_input_refused,
+            reply,
+        }
     }
 
     pub fn for_exit(reply: RpcReplyPort<Result<Sight>>) -> Self {
@@ -159,6 +167,8 @@ impl State {
         let readiness = match reason {
             Reason::WaitingForInput | Reason::Quiet => Readiness::Waiting,
             Reason::TimedOut => self.readiness(),
+            Reason::NotWaited if !waiter.has_typed => self.readiness(),
+            Reason::Matched if self.pty.modes().hides_a_line() => self.readiness(),
             Reason::Matched | Reason::Exited | Reason::NotWaited => Readiness::Busy,
         };
         let view = self.screen.view();

@@ -61,6 +61,8 @@ fn a_password_that_a_person_types_is_in_no_reply_file_or_recording() {
     );
     assert_has(text(&login.last["hint"]), "supervise term attach s1");
     world.supervise(["term", "ls"]).shows("awaiting input (a password)");
+    world.supervise(["term", "screen", "s1"]).notes("awaiting input (a password)");
+    assert_has(text(&login.waits_for("Password:").last["hint"]), "supervise term attach s1");
 
     let mut person = world.command(["term", "attach", "s1"]).in_terminal();
     person.wait_for("Password:");
