@@ -66,14 +66,20 @@ pub async fn term(client: &Client, verb: Verb) -> Result<Exit> {
         Verb::Wait(args) => read::wait(client, args).await,
         Verb::Attach(args) => attach::attach(client, args).await,
         Verb::Export { id, file } => read::export(client, id, file).await,
-        Verb::Close { ids } => {
-            for id in ids {
-                let terminal = client.call(CloseTerminal { id }).await?.terminal;
-                output::print(&format!("{}: {}\n", terminal.id, terminal.state()));
-            }
-            Ok(Exit::Done)
+        Verb::Close { ids } => close(client, ids).await,
+    }
+}
+
+/// One id that is wrong does not leave the others running.
+async fn close(client: &Client, ids: Vec<String>) -> Result<Exit> {
+    let mut outcome = Ok(Exit::Done);
+    for id in ids {
+        match client.call(CloseTerminal { id }).await {
+            Ok(Shown { terminal, .. }) => output::print(&format!("{}: {}\n", terminal.id, terminal.state())),
+            Err(error) => outcome = outcome.and(Err(error)),
         }
     }
+    outcome
 }
 
 /// How long a verb that types waits for the answer.

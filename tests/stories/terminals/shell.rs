@@ -46,7 +46,7 @@ fn a_script_drives_a_terminal_from_start_to_end() {
     );
     assert!(cast[1..].iter().map(|event| event[0].as_f64().unwrap()).is_sorted());
     assert_has(cast[1..].iter().map(|event| text(&event[2])).collect::<String>(), "100\r\né42");
-    world.supervise(["term", "close", "s1"]).succeeds();
+    world.supervise(["term", "close", "s9", "s1"]).exits(1).notes("s9").shows("s1: exited");
     world.supervise(["term", "screen", "s1"]).exits(1).notes("none is open");
 }
 
