@@ -71,7 +71,8 @@ async fn show(client: &Client, id: &str) -> Result<String> {
         after_version = tokio::select! {
             _ = resized.recv() => None,
             painted = client.call(PaintTerminal { id: id.into(), after_version, within }) => {
-                let painted = painted?;
+                // It was there when we attached, and a terminal does not outlive the daemon.
+                let Ok(painted) = painted else { return Ok("closed".into()) };
                 if painted.terminal.exit.is_some() {
                     return Ok(painted.terminal.state());
                 }

@@ -112,3 +112,16 @@ fn a_secret_is_not_echoed_by_a_terminal_whose_program_left_the_echo_on() {
     program.is_refused("send_input", json!({"text": WORD, "secret": true}), "would echo");
     assert!(!is_stored(&world.state(), WORD));
 }
+
+#[test]
+fn a_close_detaches_a_watcher_without_an_error() {
+    let world = World::new();
+    let mut mcp = world.mcp();
+    let mut program = Session::spawn(&mut mcp, "echo busy; read x");
+    let watcher = world.command(["term", "attach", "s1"]).in_terminal();
+    watcher.wait_for("busy");
+
+    program.call("close", json!({}));
+
+    assert_has(watcher.exits(0), "s1: closed");
+}
