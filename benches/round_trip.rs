@@ -27,10 +27,14 @@ fn main() {
 
     println!("| Step | Median ms | 99th percentile ms |\n|---|--:|--:|");
     floor(rounds);
-    time("`send_input` to the answer", rounds, |round| {
+    let ask = |server: &mut Server, round| {
         let reply = server.call("send_input", &json!({"sessionId": id, "text": question(round)}));
         assert!(reply["screen"].as_str().unwrap().ends_with(&format!("{}\n{PROMPT}", answer(round))));
-    });
+    };
+    time("`send_input` to the answer", rounds, |round| ask(&mut server, round));
+    let flood = server.call("spawn", &json!({"command": "yes", "cwd": scratch.path(), "waitMs": 0}));
+    time("The same, while another terminal runs `yes`", rounds / 4, |round| ask(&mut server, round));
+    assert!(server.call("close", &json!({"sessionId": flood["sessionId"]})).is_object());
     time("`get_screen`", rounds, |_| {
         assert_eq!(server.call("get_screen", &json!({"sessionId": id}))["alive"], true)
     });

@@ -6,7 +6,7 @@ use std::{
     os::{fd::AsFd, unix::fs::OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use portable_pty::{MasterPty, PtySize, native_pty_system};
@@ -21,6 +21,9 @@ use crate::{
     adapters::platform,
     domain::{screen::Size, terminal::Readiness},
 };
+
+/// A program can refill the terminal as fast as it is read, and yet take long to fill a buffer.
+const READING_TIME: Duration = Duration::from_micros(250);
 
 pub struct Pty {
     master: Box<dyn MasterPty + Send>,
@@ -61,10 +64,11 @@ impl Pty {
         self.master.resize(pty_size(size)).map_err(io::Error::other)
     }
 
-    /// Reads until `buffer` is full or nothing is left, including output that is still on its way.
+    /// Reads until `buffer` is full, time is up or nothing is left, including output that is still
+    /// on its way. Only 0 means that nothing is left.
     pub fn read(&self, buffer: &mut [u8]) -> usize {
-        let mut filled = 0;
-        while filled < buffer.len() {
+        let (mut filled, started) = (0, Instant::now());
+        while filled < buffer.len() && (filled == 0 || started.elapsed() < READING_TIME) {
             match rustix::io::read(&*self.stream, &mut buffer[filled..]) {
                 Ok(count @ 1..) => filled += count,
                 _ => {
