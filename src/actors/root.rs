@@ -101,6 +101,7 @@ impl Actor for RootActor {
             audit: Default::default(),
             budget: Default::default(),
             registry: Default::default(),
+            workspaces: Default::default(),
         };
         for role in Role::ALL {
             spawn(role, &services).await?;

@@ -14,6 +14,7 @@ pub mod repair;
 pub mod repository;
 pub mod screen;
 pub mod settings;
+pub mod snapshots;
 pub mod socket;
 pub mod store;
 pub mod terminal;

@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use crate::domain::environment::Environment;
+
 #[derive(Debug, PartialEq)]
 pub struct Repository {
     /// The top of this working tree. Outside git, the directory itself.
@@ -21,13 +23,74 @@ impl Repository {
             checkout: checkout.into(),
         }
     }
+
+    pub fn exists(&self) -> bool {
+        self.checkout.join(".git").exists()
+    }
+
+    pub fn branch(&self) -> Option<String> {
+        Some(read(&self.own_directory().join("HEAD"))?.strip_prefix("ref: refs/heads/")?.into())
+    }
+
+    /// The commit that is checked out. A repository that keeps a reftable gives none.
+    pub fn head(&self) -> Option<String> {
+        let own = self.own_directory();
+        let common = follow(&own.join("commondir"), "").unwrap_or_else(|| own.clone());
+        let head = read(&own.join("HEAD"))?;
+        let packed = |name: &str| {
+            let packed = read(&common.join("packed-refs"))?;
+            packed.lines().find_map(|line| Some(line.strip_suffix(name)?.strip_suffix(' ')?.to_owned()))
+        };
+        let commit = match head.strip_prefix("ref: ") {
+            Some(name) => read(&common.join(name)).or_else(|| packed(name))?,
+            None => head,
+        };
+        (matches!(commit.len(), 40 | 64) && commit.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            .then_some(commit)
+    }
+
+    fn own_directory(&self) -> PathBuf {
+        let link = self.checkout.join(".git");
+        follow(&link, "gitdir: ").unwrap_or(link)
+    }
+}
+
+/// With symlinks resolved, as far as the path exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    let resolved = |start: &Path| {
+        Some(start.canonicalize().ok()?.iter().chain(path.strip_prefix(start).ok()?).collect())
+    };
+    path.ancestors().find_map(resolved).unwrap_or_else(|| path.into())
+}
+
+/// `core.excludesFile` of the user's own git configuration, or its default.
+pub fn global_ignore_file(environment: &Environment) -> Option<PathBuf> {
+    let home = Path::new(environment.get("HOME")?);
+    let own =
+        environment.get("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from).join("git");
+    let named = |line: &str| {
+        let (_, value) =
+            line.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case("excludesfile"))?;
+        let value = value.trim().trim_matches('"');
+        Some(home.join(value.strip_prefix("~/").unwrap_or(value)))
+    };
+    let configurations = [home.join(".gitconfig"), own.join("config")];
+    configurations
+        .iter()
+        .find_map(|file| read(file)?.lines().rev().find_map(named))
+        .or(Some(own.join("ignore")))
+}
+
+fn read(file: &Path) -> Option<String> {
+    let text = fs::read_to_string(Some(file).filter(|file| file.is_file())?).ok()?;
+    Some(text.trim_end_matches(['\n', '\r']).into())
+}
+
+fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
+    file.parent()?.join(read(file)?.strip_prefix(prefix)?).canonicalize().ok()
 }
 
 fn main_of_worktree(checkout: &Path) -> Option<PathBuf> {
-    let follow = |file: &Path, prefix: &str| {
-        let target = fs::read_to_string(Some(file).filter(|file| file.is_file())?).ok()?;
-        file.parent()?.join(target.strip_prefix(prefix)?.trim_end_matches(['\n', '\r'])).canonicalize().ok()
-    };
     let link = checkout.join(".git");
     let own = follow(&link, "gitdir: ")?;
     let common = follow(&own.join("commondir"), "")?;

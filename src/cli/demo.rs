@@ -54,6 +54,11 @@ impl Stage<'_> {
         typed(&["cat", "greeting.txt"]);
         output::print(&fs::read_to_string(&file).doing("read", &file)?);
 
+        heading("Any turn can be read as a diff, undone and redone, with or without git.");
+        self.show(&["diff"], Exit::Done)?;
+        self.show(&["undo"], Exit::Done)?;
+        self.show(&["redo"], Exit::Done)?;
+
         heading(
             "The next message continues the conversation. An action that nobody approved is denied, and the exit status says so.",
         );

@@ -7,6 +7,7 @@ mod cancel;
 mod config;
 mod daemon;
 mod demo;
+mod diff;
 mod discard;
 mod doctor;
 mod grammar;
@@ -21,6 +22,7 @@ mod send;
 mod tasks;
 mod term;
 mod turn;
+mod undo;
 mod wait;
 
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
@@ -30,6 +32,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::{
     adapters::store::StateDir,
     client::Client,
+    domain::changes::history::Direction,
     domain::error::{Doing, Error, ErrorKind, Result},
     mcp::{self, Group},
     msgs::protocol::Front,
@@ -96,6 +99,15 @@ enum Verb {
     /// Stop a task's turn and everything that it started
     #[command(after_help = "Example: supervise cancel running")]
     Cancel(cancel::Args),
+    /// Show what a task changed
+    #[command(after_help = "Example: supervise diff docs --stat")]
+    Diff(diff::Args),
+    /// Take back a task's last turn, and keep later edits
+    #[command(after_help = "Example: supervise undo docs README.md")]
+    Undo(undo::Args),
+    /// Take back the last undo
+    #[command(after_help = "Example: supervise redo docs")]
+    Redo(undo::Args),
     /// Bring an isolated task's work into the checkout that it came from
     #[command(after_help = "Example: supervise merge docs")]
     Merge(merge::Args),
@@ -193,6 +205,9 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
         Verb::Deny(args) => approve::deny(&client, args).await,
         Verb::Permissions(args) => permissions::permissions(&client, args).await,
         Verb::Cancel(args) => cancel::cancel(&client, args).await,
+        Verb::Diff(args) => diff::diff(&client, args).await,
+        Verb::Undo(args) => undo::undo(&client, args, Direction::Undo).await,
+        Verb::Redo(args) => undo::undo(&client, args, Direction::Redo).await,
         Verb::Merge(args) => merge::merge(&client, args).await,
         Verb::Discard(args) => discard::discard(&client, args).await,
         Verb::Open(args) => open::open(&client, args).await,

@@ -71,7 +71,16 @@ pub async fn follow(
     let (id, turn) = (task.task_id, task.turns);
     let await_end = || maybe_done(watch(client, Watch::until_end(Selector::Id(id), None)));
     let mut end = std::pin::pin!(await_end());
+    let mut has_warned = false;
     loop {
+        if let Some(gap) = task.turn.not_covered.as_ref().filter(|_| !has_warned) {
+            live_line.clear();
+            warn(gap);
+            has_warned = true;
+        }
+        if let Some(progress) = task.turn.snapshot_progress.as_ref().filter(|_| !live_line.is_shown) {
+            output::note(&paint(DIM, progress));
+        }
         if let Some(request) = &task.turn.pending_permission {
             live_line.clear();
             let Some(keyboard) = &mut keyboard else { return Ok(task) };
@@ -135,9 +144,15 @@ pub async fn follow(
         }
         let last_line = task.total_output_lines.min(seen.page.total_lines);
         if !task.is_live() && window.is_none_or(|window| window.since_line >= last_line) {
+            live_line.clear();
+            task.turn.not_covered.iter().filter(|_| !has_warned).for_each(warn);
             return Ok(task);
         }
     }
+}
+
+fn warn(remark: impl std::fmt::Display) {
+    output::note(&paint(YELLOW, &format!("! {remark}")));
 }
 
 fn state(task: &Task) -> String {
@@ -146,7 +161,7 @@ fn state(task: &Task) -> String {
             "queued until a usage limit resets at {}",
             at.to_zoned_datetime(TimeZone::system()).strftime("%a %H:%M:%S")
         ),
-        None => task.state().into(),
+        None => task.turn.snapshot_progress.as_deref().unwrap_or(task.state()).into(),
     }
 }
 
@@ -168,9 +183,8 @@ pub fn report(task: &Task, display: Display) -> Result<Exit> {
     if printed.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe) {
         output::leave_if_unread(printed);
     }
-    for remark in task.remarks() {
-        output::note(&paint(YELLOW, &format!("! {remark}")));
-    }
+    task.remarks().iter().for_each(warn);
+    task.turn.changed.lines().iter().for_each(|line| output::note(&paint(DIM, line)));
     if let Some(error) = &task.turn.error {
         output::error(error, task.turn.hint.as_deref().unwrap_or_default());
     }
@@ -229,7 +243,8 @@ impl LiveLine {
     fn draw(&mut self, task: &Task) {
         self.frame += 1;
         let elapsed = text::duration(task.elapsed(Timestamp::now()));
-        let state = if task.state() == "running" { String::new() } else { format!(" · {}", state(task)) };
+        let state = Some(state(task)).filter(|state| state != "running");
+        let state = state.map_or_else(String::new, |state| format!(" · {state}"));
         let line = format!(
             "{} {} · {elapsed}{state}  {}",
             SPINNER[self.frame % SPINNER.len()],

@@ -17,12 +17,15 @@ use crate::{
         doctor::{self, Diagnosis},
         platform::{self, Inheritance},
         repair::repair,
-        settings, socket,
+        settings,
+        snapshots::{Coverage, Store, diff::Diff, in_background},
+        socket,
         store::StateDir,
     },
     domain::{
         error::{Doing, Error, Result},
         settings::Settings,
+        task::Task,
     },
     msgs::protocol::{Call, Caller, Front, VERSION},
 };
@@ -91,6 +94,12 @@ impl Client {
     }
 
     /// Whether a daemon is there. It starts none.
+    pub async fn diff(&self, task: Arc<Task>, turn: Option<u32>, wants_patch: bool) -> Result<Diff> {
+        let (state, coverage) =
+            (self.state.clone(), Coverage::new(&self.settings()?, &self.caller.environment));
+        in_background(move || Store::open(&state, coverage)?.diff(&task, turn, wants_patch)).await
+    }
+
     pub async fn has_daemon(&self) -> Result<bool> {
         Ok(self.connection().await?.is_some())
     }

@@ -1,6 +1,7 @@
 //! Pure types and rules. Nothing here does I/O, reads a clock or knows an actor.
 
 pub mod budget;
+pub mod changes;
 pub mod clock;
 pub mod environment;
 pub mod error;

@@ -5,7 +5,10 @@ use std::{fmt, path::PathBuf, str::FromStr, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{error::Error, isolation::Isolation, permission::Request, settings::Dollars, text, usage::Usage};
+use super::{
+    changes::report::Changed, error::Error, isolation::Isolation, permission::Request, settings::Dollars,
+    text, usage::Usage,
+};
 
 /// The record holds the start of each prompt. The transcript holds all of it.
 const PROMPT_PREVIEW_BYTES: usize = 2000;
@@ -83,6 +86,14 @@ pub struct TurnRecord {
     pub denials: Vec<Denial>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    #[serde(flatten)]
+    pub changed: Changed,
+    /// What undo will not be able to restore. It is set before the agent starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_covered: Option<String>,
+    /// Set while a long snapshot holds the agent up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot_progress: Option<String>,
     /// What the turn left running, and was ended with it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ended_processes: Vec<Process>,
@@ -115,7 +126,10 @@ impl Task {
 
     /// Changes whenever a watcher has something new to show or to ask.
     pub fn situation(&self) -> &str {
-        self.turn.pending_permission.as_ref().map_or(self.state(), |request| &request.id)
+        let turn = &self.turn;
+        let of_snapshot = turn.snapshot_progress.as_ref().or(turn.not_covered.as_ref());
+        let request = turn.pending_permission.as_ref().map(|request| &request.id);
+        request.or(of_snapshot.filter(|_| self.state() == "running")).map_or(self.state(), String::as_str)
     }
 
     pub fn end_turn(&mut self, status: Status, error: Option<Error>, now: Timestamp) {
@@ -124,7 +138,7 @@ impl Task {
         turn.is_error = matches!(status, Status::Failed | Status::Interrupted);
         (turn.error, turn.hint) = error.map(|error| (error.message, error.hint)).unzip();
         (turn.stalled_since, turn.pending_permission, turn.resumes_at) = (None, None, None);
-        turn.ended_at = Some(now);
+        (turn.snapshot_progress, turn.ended_at) = (None, Some(now));
     }
 
     /// Ends a turn that nobody saw to its end.

@@ -30,6 +30,7 @@ pub async fn report(invocation: &Invocation, task: TaskId, mut since_line: u64) 
         (since_line, situation) = (seen.page.to_line, seen.task.situation().into());
         let count = invocation.progress.fetch_add(1, Ordering::Relaxed) + 1;
         let message = match seen.page.items[..] {
+            [] if let Some(progress) = &seen.task.turn.snapshot_progress => progress.clone(),
             [] => format!("{} is {}", seen.task.agent, seen.task.state()),
             _ => seen.page.text(),
         };

@@ -17,6 +17,8 @@ use crate::{
 /// The room for one long text. With the rest of a reply it stays under 30,000 characters.
 pub const BODY_CHARS: usize = 18_000;
 const LISTING_CHARS: usize = 26_000;
+const LISTED_CHARS: usize = 120;
+const NAMES_CHARS: usize = 3000;
 const REMARKS_SHOWN: usize = 5;
 
 /// The start of `text` that takes at most `room` characters as a JSON string.
@@ -53,6 +55,16 @@ fn shorten(value: &mut Value, room: usize) {
     }
 }
 
+fn shorten_names(names: &mut Value) {
+    let mut used = 0;
+    if let Some(names) = names.as_array_mut() {
+        names.retain(|name| {
+            used += name.to_string().len() + 1;
+            used <= NAMES_CHARS
+        });
+    }
+}
+
 pub fn shortened(value: &impl serde::Serialize, room: usize) -> Value {
     let mut value = json!(value);
     shorten(&mut value, room);
@@ -67,10 +79,15 @@ fn record(task: &Task, room: usize) -> Value {
         for (name, value) in fields {
             match name.as_str() {
                 "cwd" | "worktree" | "repo" | "branch" | "add_dirs" | "result_file" => {}
-                "error" | "pending_permission" => shorten(value, room * 5),
+                "changed_files" if room > LISTED_CHARS => shorten_names(value),
+                "error" | "not_covered" | "pending_permission" => shorten(value, room * 5),
                 _ => shorten(value, room),
             }
         }
+    }
+    let changed = &task.turn.changed;
+    if let Some(all) = changed.changed_files.as_ref().filter(|all| fields["changed_files"] != json!(all)) {
+        fields["total_changed_files"] = changed.total_changed_files.unwrap_or(all.len()).into();
     }
     fields
 }
@@ -151,6 +168,8 @@ pub fn task(task: &Task, from_char: usize, news: &str, since_line: u64) -> Resul
         .remarks()
         .iter()
         .take(3 * REMARKS_SHOWN)
+        .chain(&task.turn.not_covered)
+        .chain(&task.turn.changed.lines())
         .map(|remark| text::headline(remark, 300))
         .collect::<Vec<_>>()
         .join("\n");
@@ -166,7 +185,7 @@ pub fn paragraphs(parts: &[&str]) -> String {
 pub fn listing(listing: &Listing, offset: usize, most: usize) -> Answer {
     let (mut tasks, mut rows, mut room) = (Vec::new(), Vec::new(), LISTING_CHARS);
     for task in listing.tasks.iter().take(most).skip(offset) {
-        let fields = record(task, 120);
+        let fields = record(task, LISTED_CHARS);
         let Some(left) = room.checked_sub(fields.to_string().len()) else { break };
         room = left;
         let prompt = text::headline(task.prompts.last().map_or("", String::as_str), 120);

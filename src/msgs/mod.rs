@@ -10,6 +10,7 @@ pub mod service;
 pub mod session;
 pub mod task;
 pub mod terminal;
+pub mod workspaces;
 
 use std::path::PathBuf;
 
@@ -26,4 +27,5 @@ pub struct Services {
     pub audit: audit::Audit,
     pub budget: budget::Budget,
     pub registry: registry::Registry,
+    pub workspaces: workspaces::Workspaces,
 }

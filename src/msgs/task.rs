@@ -4,7 +4,7 @@ use ractor::{ActorRef, RpcReplyPort};
 
 use super::protocol::Delivery;
 use crate::{
-    adapters::agents::launcher::Launcher,
+    adapters::{agents::launcher::Launcher, snapshots::turn::Opened},
     domain::{
         error::Result,
         permission::{Policy, Verdict},
@@ -20,6 +20,9 @@ pub enum TaskMsg {
     /// The keeper's link has a report. The report itself stays on the link, since a stop discards
     /// the mailbox.
     Report,
+    /// The first snapshot has read so many files, of so many.
+    Saving(usize, usize),
+    Opened(Result<Opened>),
     /// A limit on time may have been reached.
     Wake,
     /// The budget's word on what all tasks have spent today.

@@ -3,6 +3,7 @@
 mod permissions;
 mod prompt;
 mod terminals;
+mod undo;
 mod watch;
 mod worktrees;
 
@@ -93,6 +94,7 @@ impl Context {
             Request::Cancel(call) => self.reply(call, watch::cancel).await,
             Request::MergeWork(call) => self.reply(call, worktrees::merge).await,
             Request::DiscardWork(call) => self.reply(call, worktrees::discard).await,
+            Request::Undo(call) => self.reply(call, undo::undo).await,
             Request::List(call) => self.reply(call, list).await,
             Request::SpawnTerminal(call) => self.reply(call, terminals::spawn).await,
             Request::UseTerminal(call) => self.reply(call, terminals::operate).await,

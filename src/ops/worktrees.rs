@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use tokio::sync::Mutex;
-
 use super::Context;
 use crate::{
     adapters::worktree::{self, Removal, User, Worktree},
@@ -19,9 +17,6 @@ use crate::{
     },
 };
 
-/// Two merges that read the same file would each overwrite the other's change.
-static ONE_MERGE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
-
 pub async fn merge(context: &Context, call: MergeWork) -> Result<Merged> {
     let context = context.clone();
     to_the_end(async move {
@@ -34,7 +29,7 @@ pub async fn merge(context: &Context, call: MergeWork) -> Result<Merged> {
                 format!("`git merge {}` brings home what was committed there", isolation.branch),
             ));
         }
-        let _merging = ONE_MERGE_AT_A_TIME.lock().await;
+        let _place = context.services.workspaces.hold(&isolation.repo).await?;
         let merge = Worktree::open(isolation, &user).await?.merge().await?;
         let merged = Isolation { merged_turn: Some(task.turns), ..isolation.clone() };
         Ok(Merged { task: amend(&context, task, merged).await?, merge })

@@ -8,13 +8,15 @@ use std::{
 use crate::{
     adapters::{
         process::sweep,
+        settings,
+        snapshots::{self, Coverage, Store},
         store::{
             StateDir, TaskFile, files,
             records::{self, Records},
             terminals::TerminalDirectory,
         },
     },
-    domain::{error::Result, task::Task},
+    domain::{environment::Environment, error::Result, task::Task},
     msgs::Services,
 };
 
@@ -35,13 +37,28 @@ pub async fn recover(services: &Services) -> Result<Records> {
     let _ = std::fs::remove_dir_all(services.state.scratch());
     for task in orphaned {
         tracing::warn!("{} lost its daemon", task.task_id);
-        let task = Arc::new(records::without_daemon(&services.state, &task));
+        let task = Arc::new(with_changes(services, records::without_daemon(&services.state, &task)).await);
         if let Err(error) = services.persistence.save(&task).await {
             tracing::error!("{error}");
         }
         records.tasks.insert(task.task_id, task);
     }
     Ok(records)
+}
+
+/// Takes the snapshot that the turn's end was owed, before any other turn can write.
+async fn with_changes(services: &Services, mut task: Task) -> Task {
+    let (state, ended) = (services.state.clone(), task.clone());
+    let settled = snapshots::in_background(move || {
+        let environment = Environment::default();
+        let coverage = Coverage::new(&settings::load(&state, &environment).unwrap_or_default(), &environment);
+        Store::open(&state, coverage)?.settle(&ended)
+    });
+    match settled.await {
+        Ok(changed) => task.turn.changed = changed.unwrap_or(task.turn.changed),
+        Err(error) => tracing::warn!("{}: {error}", task.task_id),
+    }
+    task
 }
 
 /// Keepers go first, since they reach processes that have dropped the marker.

@@ -89,6 +89,9 @@ impl State {
         brief.session_totals = session_totals.unwrap_or_default();
         brief.budget = self.turn.caps().remainder(&self.turn.spending());
         let (mut launch, protocol) = self.launcher.prepare()?;
+        self.snapshots
+            .iter_mut()
+            .for_each(|snapshots| snapshots.evidence.reports_tools = protocol.reports_tools());
         launch.spares_leftovers = self.turn.task.keep_running;
         launch.lock = Some(self.services.state.task_file(*task_id, TaskFile::Lock));
         if let (Some(trail), false) = (&self.trail, mem::replace(&mut self.was_launched, true)) {
@@ -183,6 +186,7 @@ impl State {
         if out.closes_stdin {
             link.close_stdin();
         }
+        out.tools.into_iter().for_each(|tool| self.witness(tool));
         self.record(out.lines);
         out.events.into_iter().for_each(|event| self.advance(|turn| turn.on(event)));
         Some(value)

@@ -32,6 +32,7 @@ impl State {
             false => None,
         };
         self.turn.conclude(remains, version, Timestamp::now());
+        self.take_last_snapshot().await;
         self.sign_off();
         let task = &mut self.turn.task;
         task.turn.warnings.extend(today.err().map(|error| error.to_string()));
@@ -63,7 +64,7 @@ impl State {
         match mem::replace(&mut self.stage, Stage::Idle) {
             Stage::Ended(remains) => remains,
             _ => Remains {
-                ending: Exit::NotStarted("it was still queued".into()).into(),
+                ending: Exit::NotStarted("it was still waiting to start".into()).into(),
                 last_words: String::new(),
                 unfinished: None,
             },

@@ -5,6 +5,7 @@
 mod effects;
 mod ending;
 mod setup;
+mod snapshots;
 
 use std::{
     sync::Arc,
@@ -65,13 +66,14 @@ pub struct State {
     transcript: Transcript,
     trail: Option<Trail>,
     was_launched: bool,
+    snapshots: Option<snapshots::Snapshots>,
     clock: TurnClock,
     alarm: Option<AbortOnDropHandle<()>>,
     stage: Stage,
 }
 
 enum Stage {
-    /// Waiting for a slot, for the budget's word or for a usage limit to end.
+    /// Waiting for a slot, for a snapshot, for the budget's word or for a usage limit to end.
     Idle,
     SettingUp(setup::Setup),
     Running {
@@ -109,6 +111,7 @@ impl Actor for TaskActor {
             transcript,
             trail: audit_log.map(|path| self.services.audit.trail(path)),
             was_launched: false,
+            snapshots: None,
             alarm: None,
             stage: Stage::Idle,
         })
@@ -129,6 +132,8 @@ impl Actor for TaskActor {
                     link.try_report().into_iter().for_each(|report| state.take_in(report));
                 }
             }
+            TaskMsg::Saving(done, total) => state.show_saving(done, total),
+            TaskMsg::Opened(opened) => state.first_snapshot_taken(opened),
             TaskMsg::Wake => state.check_clock(),
             TaskMsg::Spent(today, then) => state.advance(|turn| turn.spent(today, then)),
             TaskMsg::Answer(request, verdict, reply) => {

@@ -15,7 +15,7 @@ use crate::{
         event::Exit,
         text,
         transcript::Kind,
-        turn::{Effect, Halt, Then},
+        turn::{Effect, Halt},
     },
     msgs::task::TaskMsg,
 };
@@ -37,7 +37,7 @@ impl State {
         let task = &self.turn.task;
         let isolation = task.isolation.as_ref().filter(|isolation| isolation.needs_setup);
         let Some((isolation, command)) = isolation.zip(self.settings.worktree_setup.clone()) else {
-            return self.perform([Effect::Spend(Then::Launch)]);
+            return self.take_first_snapshot();
         };
         let mut launch = self.launcher.shell(&command);
         launch.cwd.clone_from(&isolation.worktree);
@@ -73,7 +73,8 @@ impl State {
         match ending.exit {
             Exit::Code(0) => {
                 self.turn.task.isolation.iter_mut().for_each(|isolation| isolation.needs_setup = false);
-                self.perform([Effect::Publish, Effect::Spend(Then::Launch)]);
+                self.publish();
+                self.take_first_snapshot();
             }
             Exit::Code(code) => self.fail_setup(&format!("exited with status {code}{said}")),
             Exit::NotStarted(reason) => self.fail_setup(&format!("could not be started: {reason}")),

@@ -18,6 +18,7 @@ use serde_json::Value;
 
 use crate::domain::{
     budget::Metering,
+    changes::evidence::ToolUse,
     error::{Error, Result},
     event::{Event, Exit},
     permission::{Decision, rule::Rule},
@@ -121,6 +122,11 @@ pub trait Protocol: Send {
         false
     }
 
+    /// Whether it tells of each tool's start and end, in [`Output::tools`].
+    fn reports_tools(&self) -> bool {
+        true
+    }
+
     /// Whether a process that outlived the agent was its own housekeeping, and not worth naming.
     fn is_housekeeping(&self, _command: &str) -> bool {
         false
@@ -137,6 +143,7 @@ pub struct Output {
     pub stdin: Vec<u8>,
     pub closes_stdin: bool,
     pub lines: Lines,
+    pub tools: Vec<ToolUse>,
 }
 
 impl Output {

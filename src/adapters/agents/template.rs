@@ -130,6 +130,10 @@ struct Tolerant {
 }
 
 impl Protocol for Tolerant {
+    fn reports_tools(&self) -> bool {
+        false
+    }
+
     fn open(&mut self, out: &mut Output) {
         out.stdin = std::mem::take(&mut self.stdin).into();
         out.closes_stdin = true;

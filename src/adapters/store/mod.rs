@@ -69,6 +69,10 @@ impl StateDir {
         self.0.join("scratch")
     }
 
+    pub fn snapshots(&self) -> PathBuf {
+        self.0.join("snapshots")
+    }
+
     pub fn worktrees(&self) -> PathBuf {
         self.0.join("worktrees")
     }
@@ -100,14 +104,24 @@ pub enum TaskFile {
     Lock,
     Open,
     Result,
+    Before,
+    Changes,
 }
 
 impl TaskFile {
     /// The record comes last, so that a removal that is cut short is taken up again.
-    pub const ALL: [Self; 6] =
-        [Self::Open, Self::Index, Self::Transcript, Self::Lock, Self::Result, Self::Record];
+    pub const ALL: [Self; 8] = [
+        Self::Before,
+        Self::Changes,
+        Self::Open,
+        Self::Index,
+        Self::Transcript,
+        Self::Lock,
+        Self::Result,
+        Self::Record,
+    ];
 
-    fn extension(self) -> &'static str {
+    pub fn extension(self) -> &'static str {
         match self {
             Self::Record => "json",
             Self::Transcript => "log",
@@ -115,6 +129,8 @@ impl TaskFile {
             Self::Lock => "lock",
             Self::Open => "open",
             Self::Result => "result",
+            Self::Before => "before",
+            Self::Changes => "changes",
         }
     }
 }

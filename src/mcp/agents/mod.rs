@@ -1,5 +1,6 @@
 //! The `agent_*` tools.
 
+mod changes;
 mod permissions;
 mod read;
 mod run;
@@ -15,6 +16,7 @@ Delegate work to a coding agent that runs on this machine. Give it a prompt that
 - agent_run_followup continues the same conversation, also after a failure or a cancel. Sent to a running task, it steers the agent.
 - Status \"waiting\" means that the agent is blocked on a request. Show it to the user, then call agent_answer_permission.
 - Tasks that edit one repository at the same time should each have isolate=true; agent_merge brings each one's work home.
+- A result names its changed_files. agent_task_diff shows the changes, and agent_undo takes them back.
 - For anything risky, agent_plan_task first: it only reads, and a follow-up carries the plan out.
 Tasks outlive this connection. A result with denials is not a clean success: tell the user what was denied.";
 
@@ -69,6 +71,18 @@ pub fn tools() -> Vec<ToolSpec> {
             Stops,
             "Stop a task's turn and every process that it started. Edits already made stay.",
             run::cancel,
+        ),
+        ToolSpec::new(
+            "agent_task_diff",
+            Reads,
+            "What a task changed, committed or not, without the user's own edits: a line for each file, and the patch if asked.",
+            changes::diff,
+        ),
+        ToolSpec::new(
+            "agent_undo",
+            Stops,
+            "Take back the files that a task's last turn changed; call again for the turn before. Later edits are kept. If they overlap, nothing changes and the files are named.",
+            changes::undo,
         ),
         ToolSpec::new(
             "agent_merge",

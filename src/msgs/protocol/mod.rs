@@ -21,19 +21,20 @@ use super::{
 use crate::{
     adapters::{directories::Origin, platform::Inheritance},
     domain::{
+        changes::{history::Direction, report::Undone},
         environment::Environment,
         error::Result,
         permission::{self, Grant, Verdict},
         select::{Filter, Listing, Selector},
         settings::Dollars,
-        task::{Access, Task},
+        task::{Access, Task, TaskId},
         terminal::Terminal,
         transcript::{Page, Window},
     },
 };
 
 /// Both sides must have the same. Raise the number with any change to what is sent.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+4");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+5");
 
 /// This and [`Welcome`] keep their shape in every version, so that versions can tell each other apart.
 #[derive(Serialize, Deserialize)]
@@ -118,6 +119,7 @@ calls! {
     AddGrant => Grant,
     RevokeGrants => Vec<Grant>,
     Watch => Watched,
+    Undo => (TaskId, Undone),
     MergeWork => Merged,
     DiscardWork => Discarded,
     List => Listing,
@@ -308,4 +310,14 @@ pub fn line(message: &impl Serialize) -> serde_json::Result<Vec<u8>> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     Ok(line)
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Undo {
+    pub task: Selector,
+    pub direction: Direction,
+    /// As the user gave them. None means all.
+    pub paths: Vec<std::ffi::OsString>,
+    pub force: bool,
+    pub dry_run: bool,
 }

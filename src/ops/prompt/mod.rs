@@ -108,6 +108,7 @@ async fn prepare(
         let message = format!("{} is open in the agent's own interface", task.task_id);
         return Err(Error::refused(message, "leave that first, or start a new task"));
     }
+    super::undo::settle(context, &task, settings).await?;
     let had_plan = task.has_finished_plan();
     // A plan that was cut short is still to be made, and not to be carried out.
     let still_plans = task.plan_only && !had_plan && call.access.is_none();

@@ -11,6 +11,7 @@ use super::{Flavour, gemini, opencode};
 use crate::{
     adapters::agents::{Output, unified_diff},
     domain::{
+        changes::evidence::ToolUse,
         event::Event,
         permission::{Action, SHELL_TOOL},
         task::Denial,
@@ -33,6 +34,10 @@ impl Calls {
         let (mut call, mut is_shown) =
             self.open.remove(&id).unwrap_or_else(|| (ToolCall::new(id.clone(), ""), false));
         call.update(update.fields);
+        // An agent may tell of a call only when it is over.
+        if !is_shown && matches!(call.status, ToolCallStatus::Completed | ToolCallStatus::Failed) {
+            out.tools.push(ToolUse::Missed);
+        }
         let lacks_input = self.flavour.announces_early && call.status == ToolCallStatus::Pending;
         if !is_shown && !lacks_input {
             self.show(&call, out);
@@ -42,6 +47,7 @@ impl Calls {
             ToolCallStatus::Completed | ToolCallStatus::Failed => {
                 let output = texts(&call).last().or(call.raw_output.as_ref().and_then(Value::as_str));
                 let has_failed = call.status == ToolCallStatus::Failed;
+                out.tools.push(ToolUse::Ended);
                 out.show_tool_result(output.unwrap_or_default(), has_failed);
                 let is_refusal =
                     |output: &&str| self.flavour.refusals.iter().any(|start| output.starts_with(start));
@@ -93,6 +99,8 @@ impl Calls {
             _ => paths(call).first().map(|path| path.to_string_lossy().into()),
         };
         let title = Some(&*call.title).filter(|title| !title.is_empty() && *title != tool(call));
+        let edits = matches!(call.kind, ToolKind::Edit | ToolKind::Delete | ToolKind::Move);
+        out.tools.push(ToolUse::Began(if edits { paths(call) } else { Vec::new() }));
         out.show_tool(tool(call), detail.as_deref().or(title));
     }
 

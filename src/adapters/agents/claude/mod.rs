@@ -14,6 +14,7 @@ use wire::{Content, Line, TurnResult};
 
 use super::{Output, Protocol, json};
 use crate::domain::{
+    changes::evidence::ToolUse,
     error::Error,
     event::{Event, Exit, Outcome},
     permission::{
@@ -168,11 +169,19 @@ impl Claude {
                 }
                 ("tool_use", _) => {
                     let detail = block.input.and_then(|input| wire::detail(input.get()));
+                    let edits = matches!(
+                        block.name.as_deref(),
+                        Some("Write" | "Edit" | "MultiEdit" | "NotebookEdit")
+                    );
+                    out.tools.push(ToolUse::Began(
+                        detail.iter().filter(|_| edits).map(|file| (&**file).into()).collect(),
+                    ));
                     out.show_tool(block.name.as_deref().unwrap_or("a tool"), detail.as_deref());
                 }
                 ("tool_result", _) => {
                     let blocks = block.content.map(|content| content.0).unwrap_or_default();
                     let output = blocks.iter().rev().find_map(|block| block.text.as_deref());
+                    out.tools.push(ToolUse::Ended);
                     out.show_tool_result(output.unwrap_or_default(), block.is_error == Some(true));
                 }
                 _ => {}

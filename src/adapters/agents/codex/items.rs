@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     adapters::agents::{Output, unified_diff},
-    domain::{permission::SHELL_TOOL, task::Denial},
+    domain::{changes::evidence::ToolUse, permission::SHELL_TOOL, task::Denial},
 };
 
 pub const EDIT_TOOL: &str = "Edit";
@@ -28,11 +28,13 @@ impl Item<'_> {
 
     pub fn show_call(&self, out: &mut Output) {
         if let Some((tool, detail)) = self.call() {
+            out.tools.push(ToolUse::Began(self.paths()));
             out.show_tool(&tool, Some(&*detail).filter(|detail| !detail.is_empty()));
         }
     }
 
     pub fn show_result(&self, out: &mut Output) {
+        out.tools.extend(self.call().map(|_| ToolUse::Ended));
         let status = self.text("status");
         let output = match self.kind() {
             "commandExecution" if status != "declined" => self.text("aggregatedOutput"),

@@ -25,6 +25,7 @@ use meter::Meter;
 
 use super::{Brief, Output, Protocol, json};
 use crate::domain::{
+    changes::evidence::ToolUse,
     error::Error,
     event::{Event, Exit, Outcome},
     permission::Decision,
@@ -89,6 +90,10 @@ impl Protocol for Codex {
 
     fn log(&mut self, line: &str, out: &mut Output) -> bool {
         let Some(entry) = log::entry(line) else { return false };
+        // Such a command has no item, and may have written before it failed.
+        out.tools.extend(
+            matches!(entry, Entry::RefusedCommand(_) | Entry::FailedCommand).then_some(ToolUse::Missed),
+        );
         match entry {
             Entry::RefusedCommand(denial) => {
                 out.show_tool_result(&denial.to_string(), true);

@@ -1,0 +1,145 @@
+//! The two snapshots of a turn, and the entry that they make in its task's history.
+
+use std::{fs, path::Path};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Coverage, Progress, Store, Taken, load, nanoseconds, save};
+use crate::{
+    adapters::{repository::Repository, store::TaskFile},
+    domain::{
+        changes::{
+            evidence::Evidence,
+            history::TurnChanges,
+            report::{self, Changed},
+            tree::{Gap, Node, Snapshot},
+        },
+        error::{Doing, Error, Result},
+        task::Task,
+    },
+};
+
+/// On disk from before the agent starts until the turn is in the history.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Opening {
+    turn: u32,
+    head: Option<String>,
+    /// The second snapshot follows the same rules, whoever takes it.
+    coverage: Coverage,
+    pub snapshot: Snapshot,
+}
+
+pub struct Opened {
+    pub not_covered: Option<String>,
+    /// Undos that the agent has not heard of.
+    pub untold: Vec<String>,
+}
+
+impl Store {
+    pub fn open_turn(&self, task: &Task, progress: Progress) -> Result<Opened> {
+        let mut history = self.history(task.task_id)?;
+        self.finish_step(task, &mut history)?;
+        let mut gaps: Vec<String> = match self.take(&task.cwd, progress)? {
+            Taken::TooLarge(reason) => {
+                vec![format!("this turn at all, since {} {reason}", task.cwd.display())]
+            }
+            Taken::Whole(snapshot) => {
+                let opening = Opening {
+                    turn: task.turns,
+                    head: Repository::of(&task.cwd).head(),
+                    coverage: self.coverage.clone(),
+                    snapshot,
+                };
+                save(&self.state.task_file(task.task_id, TaskFile::Before), &opening)?;
+                gaps(&opening.snapshot)
+            }
+        };
+        let outside = task.add_dirs.iter().filter(|added| !added.starts_with(&task.cwd));
+        gaps.extend(outside.map(|added| format!("{} (an added directory)", added.display())));
+        let not_covered = (!gaps.is_empty()).then(|| format!("undo does not cover {}", report::list(&gaps)));
+        Ok(Opened { not_covered, untold: history.untold })
+    }
+
+    /// For a turn that takes no snapshots.
+    pub fn untold(&self, task: &Task) -> Result<Vec<String>> {
+        Ok(self.history(task.task_id)?.untold)
+    }
+
+    /// Enters the open turn, if there is one, in the history. `was_told` is whether the agent ran.
+    pub fn close_turn(&self, task: &Task, evidence: &Evidence, was_told: bool) -> Result<Option<Changed>> {
+        let (before, file) =
+            (self.state.task_file(task.task_id, TaskFile::Before), self.history_file(task.task_id));
+        let _one_at_a_time =
+            fs::File::open(&before).and_then(|file| fs4::FileExt::lock(&file).map(|()| file));
+        let (changes, mut history) = (self.changes_so_far(task, evidence), self.history(task.task_id)?);
+        let changes = match changes? {
+            Some(Err(too_large)) => {
+                fs::remove_file(&before).doing("remove", &before)?;
+                return Err(too_large);
+            }
+            changes => changes.transpose()?,
+        };
+        let changed = changes.as_ref().map(Changed::of);
+        let news = changes.filter(|turn| {
+            let is_quiet = turn.own.is_empty() && turn.left_alone.is_empty() && turn.uncovered.is_empty();
+            (turn.moved_head() || !is_quiet) && history.turn(turn.turn).is_none()
+        });
+        let has_told = was_told && !std::mem::take(&mut history.untold).is_empty();
+        if has_told || news.is_some() {
+            history.turns.extend(news);
+            save(&file, &history)?;
+            self.objects.sync_soon([file]);
+        }
+        let _ = fs::remove_file(&before);
+        Ok(changed)
+    }
+
+    /// Closes a turn that has ended without its second snapshot.
+    pub fn settle(&self, task: &Task) -> Result<Option<Changed>> {
+        self.close_turn(task, &late(task), false)
+    }
+
+    /// `None` if no turn is open. The inner error is that the directory has outgrown the limits.
+    pub(super) fn changes_so_far(
+        &self,
+        task: &Task,
+        evidence: &Evidence,
+    ) -> Result<Option<Result<TurnChanges>>> {
+        let Some(opening) = load::<Opening>(&self.state.task_file(task.task_id, TaskFile::Before))? else {
+            return Ok(None);
+        };
+        let after = match self.take_by(&opening.coverage, &task.cwd, Some(&opening.snapshot), &|_, _| true)? {
+            Taken::Whole(after) => after,
+            Taken::TooLarge(reason) => return Ok(Some(Err(outgrown(&task.cwd, &reason)))),
+        };
+        let comparison = opening.snapshot.compare(&after);
+        let (own, left_alone) = evidence.divide(comparison.changes, &after);
+        Ok(Some(Ok(TurnChanges {
+            turn: opening.turn,
+            own,
+            left_alone,
+            uncovered: comparison.uncovered,
+            heads: [opening.head, Repository::of(&task.cwd).head()],
+            undone: Default::default(),
+        })))
+    }
+}
+
+/// All that is known of a turn from its record.
+pub(super) fn late(task: &Task) -> Evidence {
+    Evidence::late(task.turn.ended_at.map(nanoseconds))
+}
+
+fn outgrown(directory: &Path, reason: &str) -> Error {
+    let message = format!("the turn cannot be undone, since {} now {reason}", directory.display());
+    Error::refused(message, "ignore what is generated there, or raise that setting")
+}
+
+fn gaps(snapshot: &Snapshot) -> Vec<String> {
+    let gaps = snapshot.entries.iter().filter_map(|entry| match entry.node {
+        Node::Uncovered(Gap::TooLarge) => Some(format!("{} (past max_snapshot_file_bytes)", entry.name)),
+        Node::Uncovered(Gap::Unreadable) => Some(format!("{} (unreadable)", entry.name)),
+        _ => None,
+    });
+    gaps.collect()
+}

@@ -1,0 +1,179 @@
+//! Listing a directory tree, with each entry's stamp. No file is read, but for ignore rules.
+
+use std::{
+    ffi::OsString,
+    fs::{self, Metadata},
+    iter,
+    os::unix::{ffi::OsStringExt, fs::MetadataExt},
+    path::Path,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rayon::prelude::*;
+
+use super::Coverage;
+use crate::{
+    adapters::repository::Repository,
+    domain::changes::tree::{Blob, Entry, Gap, Name, Node, Snapshot, Stamp},
+};
+
+/// An ignored file past this size is taken for a build product.
+const IGNORED_FILE_BYTES: u64 = 1 << 20;
+/// It bounds the recursion.
+const DEEPEST: usize = 100;
+const ENTRIES_PER_JOB: usize = 256;
+
+pub struct Walk<'a> {
+    pub root: &'a Path,
+    pub state: &'a Path,
+    pub coverage: &'a Coverage,
+    pub most_files: usize,
+    /// What this covers stays covered, even if it is ignored now.
+    pub earlier: Option<&'a Snapshot>,
+    pub files: AtomicUsize,
+}
+
+/// The ignore rules in force, nearest first.
+#[derive(Clone, Copy)]
+struct Rules<'a> {
+    own: &'a [Gitignore],
+    outer: Option<&'a Rules<'a>>,
+}
+
+impl Rules<'_> {
+    fn ignore(&self, path: &Path, is_directory: bool) -> bool {
+        let all = iter::successors(Some(self), |rules| rules.outer).flat_map(|rules| rules.own);
+        let verdict = all.map(|rules| rules.matched(path, is_directory)).find(|verdict| !verdict.is_none());
+        verdict.is_some_and(|verdict| verdict.is_ignore())
+    }
+}
+
+fn rules_in(file: &Path, base: &Path) -> Option<Gitignore> {
+    // Reading a pipe of that name would never end.
+    let mut builder = file.is_file().then(|| GitignoreBuilder::new(base))?;
+    builder.add(file);
+    builder.build().ok().filter(|rules| !rules.is_empty())
+}
+
+impl Walk<'_> {
+    fn repository_rules(&self, repository: &Repository) -> Vec<Gitignore> {
+        let excluded = repository.main.join(".git/info/exclude");
+        let files = iter::once(&excluded).chain(&self.coverage.global_ignore);
+        files.filter_map(|file| rules_in(file, &repository.checkout)).collect()
+    }
+
+    /// Files come with no hash yet. `None` if there are too many.
+    pub fn run(&self) -> std::io::Result<Option<Vec<Entry>>> {
+        let repository = Repository::of(self.root);
+        let above = self.root.ancestors().skip(1).take_while(|path| path.starts_with(&repository.checkout));
+        let above = above.filter_map(|directory| rules_in(&directory.join(".gitignore"), directory));
+        let rules: Vec<_> = above.chain(self.repository_rules(&repository)).collect();
+        let entries = self.list(&Name::default(), Rules { own: &rules, outer: None }, false, 0)?;
+        Ok((!self.is_over()).then_some(entries))
+    }
+
+    fn is_over(&self) -> bool {
+        self.files.load(Relaxed) > self.most_files
+    }
+
+    fn list(&self, name: &Name, outer: Rules, is_ignored: bool, depth: usize) -> std::io::Result<Vec<Entry>> {
+        if depth > DEEPEST {
+            return Err(std::io::ErrorKind::InvalidFilename.into());
+        }
+        let directory = self.root.join(name.path());
+        let mut children: Vec<(OsString, fs::DirEntry)> = Vec::new();
+        let (room, mut files) = (self.most_files.saturating_sub(self.files.load(Relaxed)), 0);
+        for child in fs::read_dir(&directory)? {
+            let child = child?;
+            files += usize::from(!child.file_type().is_ok_and(|kind| kind.is_dir()));
+            children.push((child.file_name(), child));
+            if files > room {
+                break;
+            }
+        }
+        // So that empty directories alone cannot go on for ever.
+        self.files.fetch_add(files.max(usize::from(children.is_empty())), Relaxed);
+        if self.is_over() {
+            return Ok(Vec::new());
+        }
+        children.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        let has = |wanted: &str| children.binary_search_by(|child| (*child.0).cmp(wanted.as_ref())).is_ok();
+        let own = has(".gitignore").then(|| rules_in(&directory.join(".gitignore"), &directory)).flatten();
+        let mut own = Vec::from_iter(own);
+        let is_repository = depth > 0 && has(".git");
+        if is_repository {
+            own.extend(self.repository_rules(&Repository::of(&directory)));
+        }
+        let rules = Rules { own: &own, outer: Some(&outer) };
+        let has_rules =
+            iter::successors(Some(&rules), |rules| rules.outer).any(|rules| !rules.own.is_empty());
+        let entry = |(part, child): (OsString, fs::DirEntry)| {
+            let metadata = match child.metadata() {
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => return None,
+                metadata => metadata.ok(),
+            };
+            let is_directory = metadata.as_ref().is_some_and(Metadata::is_dir);
+            let is_ignored = is_ignored || (has_rules && rules.ignore(&directory.join(&part), is_directory));
+            let name = name.join(&part);
+            let node = match &metadata {
+                _ if part == ".git" || (is_directory && directory.join(&part) == self.state) => {
+                    Node::Uncovered(Gap::Internal)
+                }
+                Some(metadata) => self.node(&name, metadata, is_ignored),
+                None => Node::Uncovered(Gap::Unreadable),
+            };
+            Some(Entry { name, node, stamp: metadata.as_ref().map(stamp).unwrap_or_default(), is_ignored })
+        };
+        let entries: Vec<Entry> =
+            children.into_par_iter().with_min_len(ENTRIES_PER_JOB).filter_map(entry).collect();
+        let inner: Vec<&Entry> = entries.iter().filter(|entry| entry.node.is_directory()).collect();
+        if inner.is_empty() {
+            return Ok(entries);
+        }
+        let inner = inner
+            .into_par_iter()
+            .map(|entry| self.list(&entry.name, rules, entry.is_ignored, depth + 1).ok());
+        let inner: Vec<Option<Vec<Entry>>> = inner.collect();
+        let mut all = Vec::with_capacity(entries.len() + inner.iter().flatten().map(Vec::len).sum::<usize>());
+        let mut inner = inner.into_iter();
+        for mut entry in entries {
+            let inside = entry.node.is_directory().then(|| inner.next().flatten());
+            if let Some(None) = inside {
+                entry.node = Node::Uncovered(Gap::Unreadable);
+            }
+            all.push(entry);
+            all.extend(inside.flatten().unwrap_or_default());
+        }
+        Ok(all)
+    }
+
+    fn node(&self, name: &Name, metadata: &Metadata, is_ignored: bool) -> Node {
+        let was_covered =
+            || self.earlier.and_then(|earlier| earlier.get(name)).is_some_and(|old| !old.node.is_uncovered());
+        let (mode, size) = (metadata.mode() & 0o7777, metadata.len());
+        match metadata.file_type() {
+            kind if is_ignored && (kind.is_dir() || size > IGNORED_FILE_BYTES) && !was_covered() => {
+                Node::Uncovered(Gap::Ignored)
+            }
+            kind if kind.is_dir() => Node::Directory { mode },
+            kind if kind.is_symlink() => fs::read_link(self.root.join(name.path()))
+                .map_or(Node::Uncovered(Gap::Unreadable), |target| {
+                    Node::Link(target.into_os_string().into_vec())
+                }),
+            kind if !kind.is_file() => Node::Uncovered(Gap::Special),
+            _ if size > self.coverage.file_bytes => Node::Uncovered(Gap::TooLarge),
+            _ => Node::File { blob: Blob { hash: [0; 32], size }, mode },
+        }
+    }
+}
+
+fn stamp(metadata: &Metadata) -> Stamp {
+    let nanoseconds = |seconds: i64, rest: i64| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
+    Stamp {
+        size: metadata.len(),
+        inode: metadata.ino(),
+        modified: nanoseconds(metadata.mtime(), metadata.mtime_nsec()),
+        changed: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
+    }
+}

@@ -1,0 +1,7 @@
+//! What a directory held, what a turn changed in it, and how to take that back.
+
+pub mod evidence;
+pub mod history;
+pub mod plan;
+pub mod report;
+pub mod tree;
