@@ -21,3 +21,4 @@ mod permissions;
 mod programs;
 mod steering;
 mod stopping;
+mod undo;

@@ -34,4 +34,5 @@ mod steering;
 mod stopping;
 mod templates;
 mod terminals;
+mod undo;
 mod unruly_agents;

@@ -6,6 +6,8 @@ pub mod diff;
 mod objects;
 mod patch;
 mod take;
+#[cfg(test)]
+mod tests;
 pub mod turn;
 pub mod undo;
 mod walk;

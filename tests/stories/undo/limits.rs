@@ -1,0 +1,66 @@
+use super::*;
+
+fn store_kib(world: &World) -> u64 {
+    sh(world, &format!("du -sk {}/snapshots | cut -f1", world.state().display())).trim().parse().unwrap()
+}
+
+#[test]
+fn a_huge_file_is_named_and_costs_nothing() {
+    let world = with_poem();
+    sh(&world, "git init -q; truncate -s 5G huge");
+
+    for _ in 0..3 {
+        turn(&world, "echo more >> poem").notes("undo does not cover huge");
+    }
+    world.supervise(["undo"]).succeeds();
+
+    assert!(store_kib(&world) < 1000 && world.project().join("huge").exists());
+}
+
+#[test]
+fn a_directory_past_the_limit_is_announced_before_the_agent_starts() {
+    let world = World::new();
+    world.configure("max_snapshot_files = 5");
+    sh(&world, "touch 1 2 3 4 5 6");
+
+    world.supervise(["mock", "write new A"]).succeeds().notes("more than 5 files").omits("no files changed");
+
+    let transcript = world.latest().transcript();
+    assert!(
+        transcript.find("undo does not cover").unwrap() < transcript.find("Reading the request").unwrap()
+    );
+    world.supervise(["undo"]).exits(1).notes("max_snapshot_files");
+}
+
+#[test]
+fn a_store_that_cannot_be_written_keeps_the_agent_from_running() {
+    let world = with_poem();
+    sh(
+        &world,
+        &format!(
+            "mkdir -p -m 700 {0}; mkdir {0}/snapshots; : > {0}/snapshots/objects",
+            world.state().display()
+        ),
+    );
+
+    world
+        .supervise(["mock", "write poem lost"])
+        .exits(1)
+        .notes("the agent did not run, since its snapshot failed");
+
+    assert_eq!(read(&world, "poem"), POEM);
+}
+
+#[test]
+fn the_oldest_snapshots_make_room() {
+    let world = World::new();
+    world.configure("max_snapshot_store_bytes = 1000000");
+    for name in ["oldest", "b", "c", "d", "e", "f", "g", "newest"] {
+        let step = step(&world, "head -c 250000 /dev/urandom > data");
+        world.supervise(["mock", "-n", name, "--access", "full", &step]).succeeds();
+    }
+
+    world.supervise(["undo", "newest"]).succeeds();
+    world.supervise(["undo", "oldest"]).exits(1).notes("were collected");
+    assert!(store_kib(&world) < 1400);
+}
