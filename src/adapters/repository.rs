@@ -35,7 +35,7 @@ impl Repository {
     /// The commit that is checked out. A repository that keeps a reftable gives none.
     pub fn head(&self) -> Option<String> {
         let own = self.own_directory();
-        let common = follow(&own.join("commondir"), "").unwrap_or_else(|| own.clone());
+        let common = self.common_directory();
         let head = read(&own.join("HEAD"))?;
         let packed = |name: &str| {
             let packed = read(&common.join("packed-refs"))?;
@@ -47,6 +47,30 @@ impl Repository {
         };
         (matches!(commit.len(), 40 | 64) && commit.bytes().all(|byte| byte.is_ascii_hexdigit()))
             .then_some(commit)
+    }
+
+    pub fn index(&self) -> PathBuf {
+        self.own_directory().join("index")
+    }
+
+    /// The length of an object's id.
+    pub fn hash_bytes(&self) -> usize {
+        let format = configured(&self.common_directory().join("config"), "objectformat");
+        if format.as_deref() == Some("sha256") { 32 } else { 20 }
+    }
+
+    /// `info/exclude`, and the `core.excludesFile` of the repository's own configuration.
+    pub fn ignore_files(&self, home: Option<&Path>) -> Vec<PathBuf> {
+        let common = self.common_directory();
+        let named = configured(&common.join("config"), "excludesfile").and_then(|value| {
+            value.strip_prefix("~/").map_or(Some(self.checkout.join(&value)), |rest| Some(home?.join(rest)))
+        });
+        [common.join("info/exclude")].into_iter().chain(named).collect()
+    }
+
+    fn common_directory(&self) -> PathBuf {
+        let own = self.own_directory();
+        follow(&own.join("commondir"), "").unwrap_or(own)
     }
 
     fn own_directory(&self) -> PathBuf {
@@ -68,17 +92,20 @@ pub fn global_ignore_file(environment: &Environment) -> Option<PathBuf> {
     let home = Path::new(environment.get("HOME")?);
     let own =
         environment.get("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from).join("git");
-    let named = |line: &str| {
-        let (_, value) =
-            line.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case("excludesfile"))?;
-        let value = value.trim().trim_matches('"');
-        Some(home.join(value.strip_prefix("~/").unwrap_or(value)))
-    };
     let configurations = [home.join(".gitconfig"), own.join("config")];
     configurations
         .iter()
-        .find_map(|file| read(file)?.lines().rev().find_map(named))
+        .find_map(|file| configured(file, "excludesfile"))
+        .map(|value| home.join(value.strip_prefix("~/").unwrap_or(&value)))
         .or(Some(own.join("ignore")))
+}
+
+/// The last value of a key in one of git's configuration files, whatever its section.
+fn configured(file: &Path, key: &str) -> Option<String> {
+    read(file)?.lines().rev().find_map(|line| {
+        let (_, value) = line.split_once('=').filter(|(name, _)| name.trim().eq_ignore_ascii_case(key))?;
+        Some(value.trim().trim_matches('"').into())
+    })
 }
 
 fn read(file: &Path) -> Option<String> {

@@ -8,6 +8,7 @@ mod patch;
 mod take;
 #[cfg(test)]
 mod tests;
+mod tracked;
 pub mod turn;
 pub mod undo;
 mod walk;
@@ -41,6 +42,7 @@ pub struct Coverage {
     store_bytes: u64,
     /// The user's ignore rules for all repositories.
     global_ignore: Option<PathBuf>,
+    home: Option<PathBuf>,
 }
 
 impl Coverage {
@@ -50,6 +52,7 @@ impl Coverage {
             file_bytes: settings.max_snapshot_file_bytes.get(),
             store_bytes: settings.max_snapshot_store_bytes.get(),
             global_ignore: super::repository::global_ignore_file(environment),
+            home: environment.get("HOME").map(PathBuf::from),
         }
     }
 }

@@ -12,7 +12,7 @@ use std::{
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rayon::prelude::*;
 
-use super::Coverage;
+use super::{Coverage, tracked::Tracked};
 use crate::{
     adapters::repository::Repository,
     domain::changes::tree::{Blob, Entry, Gap, Name, Node, Snapshot, Stamp},
@@ -39,6 +39,7 @@ pub struct Walk<'a> {
 struct Rules<'a> {
     own: &'a [Gitignore],
     outer: Option<&'a Rules<'a>>,
+    tracked: &'a Tracked<'a>,
 }
 
 impl Rules<'_> {
@@ -58,8 +59,8 @@ fn rules_in(file: &Path, base: &Path) -> Option<Gitignore> {
 
 impl Walk<'_> {
     fn repository_rules(&self, repository: &Repository) -> Vec<Gitignore> {
-        let excluded = repository.main.join(".git/info/exclude");
-        let files = iter::once(&excluded).chain(&self.coverage.global_ignore);
+        let excluded = repository.ignore_files(self.coverage.home.as_deref());
+        let files = excluded.iter().chain(&self.coverage.global_ignore);
         files.filter_map(|file| rules_in(file, &repository.checkout)).collect()
     }
 
@@ -69,7 +70,8 @@ impl Walk<'_> {
         let above = self.root.ancestors().skip(1).take_while(|path| path.starts_with(&repository.checkout));
         let above = above.filter_map(|directory| rules_in(&directory.join(".gitignore"), directory));
         let rules: Vec<_> = above.chain(self.repository_rules(&repository)).collect();
-        let entries = self.list(&Name::default(), Rules { own: &rules, outer: None }, false, 0)?;
+        let rules = Rules { own: &rules, outer: None, tracked: &Tracked::of(&repository) };
+        let entries = self.list(&Name::default(), rules, false, 0)?;
         Ok((!self.is_over()).then_some(entries))
     }
 
@@ -101,11 +103,11 @@ impl Walk<'_> {
         let has = |wanted: &str| children.binary_search_by(|child| (*child.0).cmp(wanted.as_ref())).is_ok();
         let own = has(".gitignore").then(|| rules_in(&directory.join(".gitignore"), &directory)).flatten();
         let mut own = Vec::from_iter(own);
-        let is_repository = depth > 0 && has(".git");
-        if is_repository {
-            own.extend(self.repository_rules(&Repository::of(&directory)));
-        }
-        let rules = Rules { own: &own, outer: Some(&outer) };
+        let repository = (depth > 0 && has(".git")).then(|| Repository::of(&directory));
+        own.extend(repository.iter().flat_map(|repository| self.repository_rules(repository)));
+        let tracked = repository.as_ref().map(Tracked::of);
+        let rules =
+            Rules { own: &own, outer: Some(&outer), tracked: tracked.as_ref().unwrap_or(outer.tracked) };
         let has_rules =
             iter::successors(Some(&rules), |rules| rules.outer).any(|rules| !rules.own.is_empty());
         let entry = |(part, child): (OsString, fs::DirEntry)| {
@@ -115,12 +117,14 @@ impl Walk<'_> {
             };
             let is_directory = metadata.as_ref().is_some_and(Metadata::is_dir);
             let is_ignored = is_ignored || (has_rules && rules.ignore(&directory.join(&part), is_directory));
+            let is_ignored = is_ignored && !rules.tracked.has(&directory.join(&part));
+            let may_skip = is_ignored && !(is_directory && rules.tracked.has_any_in(&directory.join(&part)));
             let name = name.join(&part);
             let node = match &metadata {
                 _ if part == ".git" || (is_directory && directory.join(&part) == self.state) => {
                     Node::Uncovered(Gap::Internal)
                 }
-                Some(metadata) => self.node(&name, metadata, is_ignored),
+                Some(metadata) => self.node(&name, metadata, may_skip),
                 None => Node::Uncovered(Gap::Unreadable),
             };
             Some(Entry { name, node, stamp: metadata.as_ref().map(stamp).unwrap_or_default(), is_ignored })
@@ -148,12 +152,12 @@ impl Walk<'_> {
         Ok(all)
     }
 
-    fn node(&self, name: &Name, metadata: &Metadata, is_ignored: bool) -> Node {
+    fn node(&self, name: &Name, metadata: &Metadata, may_skip: bool) -> Node {
         let was_covered =
             || self.earlier.and_then(|earlier| earlier.get(name)).is_some_and(|old| !old.node.is_uncovered());
         let (mode, size) = (metadata.mode() & 0o7777, metadata.len());
         match metadata.file_type() {
-            kind if is_ignored && (kind.is_dir() || size > IGNORED_FILE_BYTES) && !was_covered() => {
+            kind if may_skip && (kind.is_dir() || size > IGNORED_FILE_BYTES) && !was_covered() => {
                 Node::Uncovered(Gap::Ignored)
             }
             kind if kind.is_dir() => Node::Directory { mode },

@@ -59,3 +59,41 @@ fn a_denied_turn_says_that_no_files_changed() {
 
     assert_eq!(world.latest().record()["changed_files"], json!([]));
 }
+
+#[test]
+fn what_git_tracks_is_covered_whatever_the_ignore_rules_say() {
+    for (init, index) in [("", "2"), ("--object-format=sha256", "3"), ("", "4")] {
+        let world = World::new();
+        sh(
+            &world,
+            &format!(
+                "git init -q {init}; mkdir -p dist/deep dist/cache; echo old > dist/deep/app; : > $(printf 'a%0200d' 0)
+                git add .; : > b; git add -N b; git update-index --index-version {index}
+                echo dist > .gitignore; : > dist/cache/file"
+            ),
+        );
+        let before = tree(&world);
+
+        turn(&world, "echo new >> dist/deep/app; echo secret > dist/key")
+            .notes("changed: dist/deep/app, dist/key");
+
+        world.supervise(["diff"]).succeeds().shows("+new").omits("secret");
+        world.supervise(["undo"]).succeeds();
+        assert_eq!(tree(&world), before);
+    }
+}
+
+#[test]
+fn every_source_of_ignore_rules_keeps_contents_out_of_a_diff() {
+    let world = World::new();
+    sh(
+        &world,
+        r"git init -q; printf '\357\273\277a\r\n# caf\351\r\nb\r\n' > .gitignore
+        echo c > ~/rules; git config core.excludesFile '~/rules'
+        git init -q --separate-git-dir .git/module module; echo d > .git/module/info/exclude",
+    );
+
+    turn(&world, "echo secret | tee a b c module/d >/dev/null");
+
+    world.supervise(["diff"]).succeeds().omits("secret").notes("not shown: a, b, c, module/d");
+}
