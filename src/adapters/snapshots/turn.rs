@@ -1,7 +1,8 @@
 //! The two snapshots of a turn, and the entry that they make in its task's history.
 
-use std::{fs, path::Path};
+use std::{cell::LazyCell, collections::HashSet, fs, path::Path};
 
+use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 use serde::{Deserialize, Serialize};
 
 use super::{Coverage, Progress, Store, Taken, load, nanoseconds, save};
@@ -12,7 +13,7 @@ use crate::{
             evidence::Evidence,
             history::TurnChanges,
             report::{self, Changed},
-            tree::{Gap, Node, Snapshot},
+            tree::{Change, Comparison, Gap, Name, Nanoseconds, Node, Snapshot},
         },
         error::{Doing, Error, Result},
         task::Task,
@@ -112,8 +113,11 @@ impl Store {
             Taken::Whole(after) => after,
             Taken::TooLarge(reason) => return Ok(Some(Err(outgrown(&task.cwd, &reason)))),
         };
-        let comparison = opening.snapshot.compare(&after);
-        let (own, left_alone) = evidence.divide(comparison.changes, &after);
+        let mut comparison = opening.snapshot.compare(&after);
+        let replaced = spare_what_moved_in(&task.cwd, &opening.snapshot, &after, &mut comparison);
+        let (own, mut left_alone) = evidence.divide(comparison.changes, &opening.snapshot, &after);
+        left_alone.extend(replaced);
+        left_alone.sort_by(|one, other| one.name.cmp(&other.name));
         Ok(Some(Ok(TurnChanges {
             turn: opening.turn,
             own,
@@ -123,6 +127,52 @@ impl Store {
             undone: Default::default(),
         })))
     }
+}
+
+/// What a turn moves in from an uncovered place looks new, but is the only copy of something old,
+/// which undo would delete and not put back. Returns the changes in which it replaced something.
+fn spare_what_moved_in(
+    root: &Path,
+    before: &Snapshot,
+    after: &Snapshot,
+    comparison: &mut Comparison,
+) -> Vec<Change> {
+    let covered = LazyCell::new(|| {
+        let entries = before.entries.iter().filter(|entry| !entry.node.is_uncovered());
+        entries.map(|entry| entry.stamp.inode).collect::<HashSet<_>>()
+    });
+    let has_touched_uncovered = !comparison.uncovered.is_empty();
+    let has_moved_in = |name: &Name| {
+        let (stamp, wanted) = (after.get(name)?.stamp, StatxFlags::BTIME | StatxFlags::NLINK);
+        let found = statx(CWD, root.join(name.path()), AtFlags::SYMLINK_NOFOLLOW, wanted).ok();
+        let born = found.filter(|found| found.stx_mask & StatxFlags::BTIME.bits() != 0).map(|found| {
+            let seconds: Nanoseconds = found.stx_btime.tv_sec;
+            seconds.saturating_mul(1_000_000_000).saturating_add(found.stx_btime.tv_nsec.into())
+        });
+        // An unpacked file has an old modification time too, so that alone is not enough.
+        let born = born.filter(|&born| born > 0).unwrap_or(if has_touched_uncovered {
+            stamp.modified
+        } else {
+            stamp.changed
+        });
+        let has_other_name =
+            after.get(name)?.node.blob().is_some() && found.is_some_and(|found| found.stx_nlink > 1);
+        Some(before.is_later_than(born) && !has_other_name && !covered.contains(&stamp.inode))
+    };
+    let (mut replaced, mut spared) = (Vec::new(), Vec::<Name>::new());
+    for change in std::mem::take(&mut comparison.changes) {
+        if spared.last().is_some_and(|spared| change.name.is_within(spared)) {
+            continue;
+        }
+        match (has_moved_in(&change.name), &change.from) {
+            (Some(true), None) => spared.push(change.name),
+            (Some(true), Some(_)) if !change.is_of_directory() => replaced.push(change),
+            _ => comparison.changes.push(change),
+        }
+    }
+    comparison.uncovered.extend(spared);
+    comparison.uncovered.sort();
+    replaced
 }
 
 /// All that is known of a turn from its record.

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    iter,
     path::PathBuf,
 };
 
@@ -64,8 +65,13 @@ impl Evidence {
     }
 
     /// The turn's own changes, and the rest.
-    pub fn divide(&self, changes: Vec<Change>, after: &Snapshot) -> (Vec<Change>, Vec<Change>) {
-        let verdicts: Vec<bool> = changes.iter().map(|change| self.is_own(change, after)).collect();
+    pub fn divide(
+        &self,
+        changes: Vec<Change>,
+        before: &Snapshot,
+        after: &Snapshot,
+    ) -> (Vec<Change>, Vec<Change>) {
+        let verdicts: Vec<bool> = changes.iter().map(|change| self.is_own(change, before, after)).collect();
         // A directory's own time is that of its latest entry, so it goes with what is in it.
         let holds_own = |at: usize| {
             let inside = changes[at + 1..].iter().take_while(|inner| inner.name.is_within(&changes[at].name));
@@ -78,7 +84,7 @@ impl Evidence {
         changes.into_iter().partition(|_| verdicts.next() == Some(true))
     }
 
-    fn is_own(&self, change: &Change, after: &Snapshot) -> bool {
+    fn is_own(&self, change: &Change, before: &Snapshot, after: &Snapshot) -> bool {
         if self.edited_by_others.contains(&change.name) {
             return false;
         }
@@ -86,7 +92,10 @@ impl Evidence {
         let Some(entry) = after.get(&change.name) else {
             return !self.reports_tools || !self.spans.is_empty();
         };
-        let at = entry.stamp.changed;
+        // What a renamed directory holds keeps its old time, so it goes by the directory's.
+        let entries = iter::once(entry).chain(change.name.parents().filter_map(|parent| after.get(&parent)));
+        let at = entries.map(|entry| entry.stamp.changed).find(|&at| !before.is_later_than(at));
+        let at = at.unwrap_or(entry.stamp.changed);
         // Some file systems round down to the second.
         let latest = if at % 1_000_000_000 == 0 { at + 1_000_000_000 } else { at };
         let was_announced = self.edited.get(&change.name).is_some_and(|&span| at <= self.spans[span].1);

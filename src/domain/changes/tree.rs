@@ -1,12 +1,21 @@
 //! A snapshot of a directory, and the differences between two.
 
-use std::{cmp::Ordering, ffi::OsStr, fmt, iter, os::unix::ffi::OsStrExt, path::Path};
+use std::{
+    cell::LazyCell, cmp::Ordering, collections::HashSet, ffi::OsStr, fmt, iter, os::unix::ffi::OsStrExt,
+    path::Path,
+};
 
 use serde::{Deserialize, Serialize};
 
 pub type Hash = [u8; 32];
 /// Since the Unix epoch.
 pub type Nanoseconds = i64;
+
+const SECOND: Nanoseconds = 1_000_000_000;
+/// A file's times lag the real clock by up to this, on a file system that keeps fractions.
+const LONGEST_LAG: Nanoseconds = 20_000_000;
+/// Anything shorter, such as `{}`, may be the same as an ignored file by chance.
+const SHORTEST_SECRET: u64 = 5;
 
 /// A path below a snapshot's directory. A directory sorts directly before all that it holds.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -182,10 +191,29 @@ impl Snapshot {
         self.entries.binary_search_by(|entry| entry.name.cmp(name)).ok().map(|at| &self.entries[at])
     }
 
+    /// Whether a file's time is surely from before this snapshot.
+    pub fn is_later_than(&self, time: Nanoseconds) -> bool {
+        time.saturating_add(if time % SECOND == 0 { 2 * SECOND } else { LONGEST_LAG }) < self.taken_at
+    }
+
+    /// The contents that only ignored files have. They stay hidden under any other name.
+    fn secrets(&self) -> HashSet<Blob> {
+        let blobs = |is_ignored: bool| {
+            let entries = self.entries.iter().filter(move |entry| entry.is_ignored == is_ignored);
+            entries.filter_map(|entry| entry.node.blob())
+        };
+        let mut secrets: HashSet<Blob> = blobs(true).filter(|blob| blob.size >= SHORTEST_SECRET).collect();
+        for blob in blobs(false) {
+            secrets.remove(&blob);
+        }
+        secrets
+    }
+
     /// What lies in an uncovered place may have been there all along, so it is no change.
     pub fn compare(&self, after: &Self) -> Comparison {
         let (mut olds, mut news) = (self.entries.iter().peekable(), after.entries.iter().peekable());
         let (mut found, mut blind_spot) = (Comparison::default(), None::<&Name>);
+        let secrets = LazyCell::new(|| self.secrets());
         while let Some(name) = olds.peek().into_iter().chain(news.peek()).map(|entry| &entry.name).min() {
             let (old, new) = (olds.next_if(|old| old.name == *name), news.next_if(|new| new.name == *name));
             let sides = || old.into_iter().chain(new);
@@ -195,13 +223,18 @@ impl Snapshot {
             }
             if sides().any(|entry| entry.node.is_uncovered()) {
                 blind_spot = Some(name);
-                let is_routine =
-                    |entry: &Entry| matches!(entry.node, Node::Uncovered(Gap::Internal | Gap::Special));
+                // Git is always writing in `.git`, but one that comes or goes is news.
+                let is_routine = |entry: &Entry| match entry.node {
+                    Node::Uncovered(Gap::Internal) => from == to,
+                    Node::Uncovered(Gap::Special) => true,
+                    _ => false,
+                };
                 if old.map(|old| old.stamp) != new.map(|new| new.stamp) && !sides().all(is_routine) {
                     found.uncovered.push(name.clone());
                 }
             } else if from != to {
-                let is_ignored = sides().any(|entry| entry.is_ignored);
+                let is_ignored = sides().any(|entry| entry.is_ignored)
+                    || to.and_then(Node::blob).is_some_and(|blob| secrets.contains(&blob));
                 found.changes.push(Change {
                     name: name.clone(),
                     from: from.cloned(),

@@ -97,3 +97,13 @@ fn every_source_of_ignore_rules_keeps_contents_out_of_a_diff() {
 
     world.supervise(["diff"]).succeeds().omits("secret").notes("not shown: a, b, c, module/d");
 }
+
+#[test]
+fn an_ignored_file_stays_hidden_under_another_name() {
+    let world = World::new();
+    sh(&world, "echo '.env*' > .gitignore; echo KEY=secret > .env; echo KEY=sample | tee sample > .env.test");
+
+    turn(&world, "mv .env backup; cp sample copy");
+
+    world.supervise(["diff"]).succeeds().omits("secret").shows("+KEY=sample");
+}

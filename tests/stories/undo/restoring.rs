@@ -153,3 +153,47 @@ fn an_undo_that_is_killed_halfway_can_be_finished_or_taken_back() {
         assert_eq!(tree(&world), if verb == "undo" { before } else { after });
     }
 }
+
+/// Lets the times of the user's files fall clearly before the next turn.
+fn let_files_age(world: &World) {
+    sh(world, "sleep 0.3");
+}
+
+#[test]
+fn a_renamed_directory_is_renamed_back() {
+    let world = World::new();
+    sh(&world, "mkdir -p src/deep; echo a > src/a; echo b > src/deep/b");
+    let_files_age(&world);
+    let before = tree(&world);
+
+    turn(&world, "mv src lib").notes("changed: lib/a, lib/deep/b, src/a, src/deep/b");
+
+    world.supervise(["undo"]).succeeds();
+    assert_eq!(tree(&world), before);
+}
+
+#[test]
+fn what_a_turn_moved_in_from_an_uncovered_place_is_never_deleted() {
+    let world = with_poem();
+    sh(&world, "echo /data > .gitignore; mkdir data; for name in a b c; do echo $name > data/$name; done");
+    let_files_age(&world);
+    turn(&world, "mv data/a .; mv data/b poem; mv data kept; cp -p a copy");
+
+    world.supervise(["undo"]).succeeds().shows("removed: copy").shows("outside the snapshot: a, data, kept");
+
+    assert_eq!(sh(&world, "cat a poem kept/c"), "a\nb\nc\n");
+    world.supervise(["undo", "poem", "--force"]).succeeds();
+    assert_eq!(read(&world, "poem"), POEM);
+}
+
+#[test]
+fn a_turn_that_deleted_its_directory_is_undone_but_for_the_repository() {
+    let world = with_poem();
+    sh(&world, "git init -q");
+    turn(&world, "rm -r \"$(pwd)\"").notes("changed outside the snapshot: .git");
+    fs::create_dir_all(world.project()).unwrap();
+
+    world.supervise(["undo"]).succeeds().shows("not taken back, outside the snapshot: .git");
+
+    assert_eq!(read(&world, "poem"), POEM);
+}
