@@ -1,6 +1,7 @@
 use std::{
     io::{self, IsTerminal, Write},
     process::{Command, Stdio},
+    sync::Arc,
 };
 
 use anstyle::Style;
@@ -11,8 +12,9 @@ use super::{
     tasks::Format,
 };
 use crate::{
+    adapters::repository::Repository,
     client::{Client, Reader},
-    domain::{error::Result, select::Selector, text},
+    domain::{error::Result, select::Selector, task::Task, text},
 };
 
 #[derive(clap::Args)]
@@ -33,8 +35,10 @@ pub struct Args {
 }
 
 pub async fn diff(client: &Client, args: Args) -> Result<Exit> {
-    let task =
-        Reader::open(client).await?.find(Selector::text_or_latest_in(args.task, &client.caller.cwd)).await?;
+    let task = match args.task {
+        Some(text) => Reader::open(client).await?.find(text.into()).await?,
+        None => nearest_task(client).await?,
+    };
     let diff = client.diff(task, args.turn, !(args.stat || args.format.json)).await?;
     if args.format.json {
         output::leave_if_unread(output::json(&diff));
@@ -54,6 +58,21 @@ pub async fn diff(client: &Client, args: Args) -> Result<Exit> {
     diff.notes.iter().for_each(|note| output::note(&paint(YELLOW, &format!("! {note}"))));
     output::note(&paint(DIM, &diff.total()));
     Ok(Exit::Done)
+}
+
+/// The latest task of this directory or, failing that, of the nearest above it in the checkout.
+pub(super) async fn nearest_task(client: &Client) -> Result<Arc<Task>> {
+    let (here, reader) = (&client.caller.cwd, Reader::open(client).await?);
+    let (top, found) =
+        (Repository::of(here).checkout, reader.find(Selector::text_or_latest_in(None, here)).await);
+    let above =
+        here.ancestors().skip(1).take_while(|directory| found.is_err() && directory.starts_with(&top));
+    for directory in above.collect::<Vec<_>>() {
+        if let Ok(task) = reader.find(Selector::text_or_latest_in(None, directory)).await {
+            return Ok(task);
+        }
+    }
+    found
 }
 
 fn painted(patch: &str) -> String {

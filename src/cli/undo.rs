@@ -1,9 +1,14 @@
-use std::ffi::OsString;
+use std::{ffi::OsString, path::Path};
 
-use super::{Exit, output, tasks::Format};
+use super::{Exit, diff::nearest_task, output, tasks::Format};
 use crate::{
     client::{Client, Reader},
-    domain::{changes::history::Direction, error::Result, select::Selector, text},
+    domain::{
+        changes::history::Direction,
+        error::{Error, Result},
+        select::Selector,
+        text,
+    },
     msgs::protocol::Undo,
 };
 
@@ -27,13 +32,15 @@ pub struct Args {
 
 pub async fn undo(client: &Client, args: Args, direction: Direction) -> Result<Exit> {
     let Args { mut words, paths, force, dry_run, format } = args;
-    let mut task = Selector::text_or_latest_in(None, &client.caller.cwd);
+    let mut task = nearest_task(client).await;
     if let Some(first) = words.first().and_then(|first| first.to_str()) {
         // A file's name may be part of an id by chance.
-        let is_path = client.caller.cwd.join(first).symlink_metadata().is_ok();
+        let mut changed = task.iter().flat_map(|task| task.turn.changed.changed_files.iter().flatten());
+        let is_path = client.caller.cwd.join(first).symlink_metadata().is_ok()
+            || changed.any(|file| Path::new(file).starts_with(first));
         match Reader::open(client).await?.find(first.to_owned().into()).await {
             Ok(found) if !is_path || found.name.as_deref() == Some(first) => {
-                task = Selector::Id(found.task_id);
+                task = Ok(found);
                 words.remove(0);
             }
             Err(error) if first.starts_with("task-") && !is_path => return Err(error),
@@ -41,6 +48,11 @@ pub async fn undo(client: &Client, args: Args, direction: Direction) -> Result<E
         }
     }
     words.extend(paths);
+    // An empty word, as from a variable that is not set, would mean the whole directory.
+    if words.iter().any(|word| word.is_empty()) {
+        return Err(Error::usage("a task or path is blank", "leave it out to mean all of the latest turn"));
+    }
+    let task = Selector::Id(task?.task_id);
     let (task, undone) = client.call(Undo { task, direction, paths: words, force, dry_run }).await?;
     if format.json {
         let mut fields = serde_json::json!(undone);

@@ -1,6 +1,6 @@
 //! Undo and redo: plan, write the plan down, and only then touch the files.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, slice};
 
 use serde::{Deserialize, Serialize};
 
@@ -43,11 +43,31 @@ impl Store {
                 }
                 return Ok(undone);
             }
+            if !paths.is_empty() {
+                return Err(Error::refused(
+                    "the last undo or redo is half done",
+                    "repeat it to finish, or give the opposite command with no paths to go back",
+                ));
+            }
             checkout.remove_drafts(&step.edits);
         }
         let was_cut_short = history.unfinished.is_some();
         let wanted =
             history.take_next(direction, paths, force).ok_or_else(|| nothing_to_do(task, wish, &history))?;
+        let untouched: Vec<&Name> =
+            paths.iter().filter(|path| !wanted.is_about(slice::from_ref(path))).collect();
+        // It may be a task's name, mistyped, and then the other paths were meant for that task.
+        if let Some(unknown) =
+            untouched.iter().find(|path| task.cwd.join(path.path()).symlink_metadata().is_err())
+        {
+            return Err(Error::refused(
+                format!(
+                    "nothing was changed, since there is no `{unknown}` here or in turn {} of {}",
+                    wanted.turn, task.task_id
+                ),
+                "check its spelling: `supervise diff --stat` lists the files, and `supervise tasks` the tasks",
+            ));
+        }
         let Plan { edits, merged, overlaps, obstacles } =
             plan::plan(&wanted.edits, &checkout, &self.objects, was_cut_short)?;
         if !obstacles.is_empty() {
@@ -71,6 +91,7 @@ impl Store {
             overwritten: report::texts(&overlaps),
             ..report(&history, &step)
         };
+        undone.remains.extend(report::labelled("as no part of this turn", &untouched));
         if dry_run {
             return Ok(undone);
         }

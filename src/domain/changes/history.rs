@@ -64,14 +64,27 @@ impl Step {
         Self { edits: self.edits.iter().map(Change::reversed).collect(), ..self.clone() }
     }
 
-    fn is_about(&self, paths: &[Name]) -> bool {
+    pub fn is_about(&self, paths: &[Name]) -> bool {
         self.names.iter().any(|name| is_chosen(name, paths))
     }
 
     /// Moves the part within `paths` to a step of its own.
     fn split_off(&mut self, paths: &[Name]) -> Self {
-        let names = self.names.extract_if(.., |name| is_chosen(name, paths)).collect();
-        let edits = self.edits.extract_if(.., |edit| is_chosen(&edit.name, paths)).collect();
+        let mut names: Vec<Name> = self.names.extract_if(.., |name| is_chosen(name, paths)).collect();
+        let mut edits: Vec<Change> = self.edits.extract_if(.., |edit| is_chosen(&edit.name, paths)).collect();
+        // A parent comes back with the first thing in it, and goes with the last.
+        let parents: BTreeSet<Name> = edits.iter().flat_map(|edit| edit.name.parents()).collect();
+        for parent in parents.iter().rev() {
+            let Ok(at) = self.edits.binary_search_by(|edit| edit.name.cmp(parent)) else { continue };
+            let is_last = self.edits.get(at + 1).is_none_or(|next| !next.name.is_within(parent));
+            let Change { from, to, .. } = &self.edits[at];
+            let [was, is] = [from, to].map(|node| node.as_ref().is_some_and(Node::is_directory));
+            if !is || (!was && is_last) {
+                edits.push(self.edits.remove(at));
+                names.extend(self.names.extract_if(.., |name| name == parent));
+            }
+        }
+        edits.sort_by(|one, other| one.name.cmp(&other.name));
         Self { turn: self.turn, names, edits }
     }
 }

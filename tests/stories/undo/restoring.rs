@@ -197,3 +197,43 @@ fn a_turn_that_deleted_its_directory_is_undone_but_for_the_repository() {
 
     assert_eq!(read(&world, "poem"), POEM);
 }
+
+#[test]
+fn a_word_is_never_taken_for_more_than_was_meant() {
+    let world = with_poem();
+    sh(&world, "echo old > task; echo same > same");
+    turn(&world, "rm task; echo new > poem");
+
+    world.supervise(["undo", "mistyped", "poem"]).exits(1).notes("there is no `mistyped`");
+    world.supervise(["undo", ""]).exits(2).notes("is blank");
+    world.supervise(["undo", "task", "same"]).succeeds().shows("no part of this turn: same");
+
+    assert_eq!(sh(&world, "cat task poem"), "old\nnew\n");
+}
+
+#[test]
+fn diff_and_undo_find_the_task_from_a_subdirectory() {
+    let world = World::new();
+    sh(&world, "git init -q; mkdir src");
+    turn(&world, "echo A > a; echo B > src/b");
+
+    let shown = sh(&world, &format!("cd src; {0} diff; {0} undo b", env!("CARGO_BIN_EXE_supervise")));
+
+    assert!(shown.contains("+A") && shown.contains("removed: src/b"), "{shown}");
+    assert_eq!(read(&world, "a"), "A\n");
+}
+
+#[test]
+fn a_redo_by_path_brings_back_what_stood_in_place_of_its_directory() {
+    let world = World::new();
+    sh(&world, "mkdir src; echo old > src/file");
+    turn(&world, "rm src/file; mkdir -m 700 private; echo new > private/file");
+    sh(&world, "rmdir src; echo mine > src");
+    let mine = tree(&world);
+    world.supervise(["undo", "--force"]).succeeds();
+
+    world.supervise(["redo", "src/file"]).succeeds();
+    world.supervise(["redo", "private/file"]).succeeds();
+
+    assert_eq!(tree(&world), mine);
+}
