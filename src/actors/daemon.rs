@@ -62,6 +62,8 @@ async fn serve(listener: UnixListener, tree: &root::Running, mode: Mode) -> io::
     let mut clients = UnixListenerStream::new(tokio::net::UnixListener::from_std(listener)?);
     let (mut terminate, mut interrupt, mut hangup) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?);
+    // So a write past `ulimit -f` fails, and does not end the daemon. Children would inherit an ignored signal.
+    let _caught = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
     if mode == Mode::OnDemand {
         platform::close_stdout()?;
     }

@@ -64,3 +64,14 @@ fn the_oldest_snapshots_make_room() {
     world.supervise(["undo", "oldest"]).exits(1).notes("were collected");
     assert!(store_kib(&world) < 1400);
 }
+
+#[test]
+fn a_limit_on_file_size_fails_the_snapshot_and_not_the_daemon() {
+    let world = with_poem();
+    sh(&world, "truncate -s 9M large");
+    let command = format!("ulimit -f 4000; exec {} mock 'write poem lost'", env!("CARGO_BIN_EXE_supervise"));
+
+    world.program("/bin/sh", ["-c", &command]).run().exits(1).notes("since its snapshot failed");
+
+    assert_eq!(read(&world, "poem"), POEM);
+}
