@@ -91,6 +91,12 @@ impl Store {
             overwritten: report::texts(&overlaps),
             ..report(&history, &step)
         };
+        let passed_over = history.turns.iter().filter(|later| later.turn > step.turn && later.own.is_empty());
+        for later in passed_over.filter(|_| direction == Direction::Undo) {
+            undone.remains.extend(
+                report::remains(later).iter().map(|remain| format!("of turn {}, {remain}", later.turn)),
+            );
+        }
         undone.remains.extend(report::labelled("as no part of this turn", &untouched));
         if dry_run {
             return Ok(undone);
@@ -144,12 +150,14 @@ fn nothing_to_do(task: &Task, wish: &Wish, history: &History) -> Error {
         );
     }
     let left_alone = history.turns.last().map(|turn| report::paths(&turn.left_alone)).unwrap_or_default();
+    let remains = history.turns.last().map(report::remains).unwrap_or_default();
     let hint = match &task.turn.not_covered {
         _ if !left_alone.is_empty() => format!(
             "these were taken for someone else's, and are undone only if named with --force: {}",
             report::list(&left_alone)
         ),
         Some(gap) => gap.clone(),
+        None if !remains.is_empty() => format!("this cannot be taken back, {}", remains.join("; ")),
         None => "name another task; `supervise tasks` lists them".into(),
     };
     Error::refused(format!("{id} has no changes left to undo{within}"), hint)

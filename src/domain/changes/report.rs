@@ -99,6 +99,18 @@ pub fn labelled(label: &str, names: &[impl Display]) -> Option<String> {
     (!names.is_empty()).then(|| format!("{label}: {}", list(names)))
 }
 
+/// What no undo can take back of a turn.
+pub fn remains(turn: &TurnChanges) -> Vec<String> {
+    let [before, after] = turn.heads.each_ref().map(|head| head.as_deref().unwrap_or("no commit"));
+    let commits =
+        format!("commits: the turn moved HEAD from {before:.12} to {after:.12}, and git is left as it is");
+    turn.moved_head()
+        .then_some(commits)
+        .into_iter()
+        .chain(labelled("outside the snapshot", &turn.uncovered))
+        .collect()
+}
+
 /// What an undo or a redo did, or would do.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Undone {
@@ -130,12 +142,7 @@ impl Undone {
         };
         if direction == Direction::Undo {
             undone.left_alone = paths(&turn.left_alone);
-            let [before, after] = turn.heads.each_ref().map(|head| head.as_deref().unwrap_or("no commit"));
-            let commits = format!(
-                "commits: the turn moved HEAD from {before:.12} to {after:.12}, and git is left as it is"
-            );
-            undone.remains.extend(turn.moved_head().then_some(commits));
-            undone.remains.extend(labelled("outside the snapshot", &turn.uncovered));
+            undone.remains = remains(turn);
         }
         undone
     }

@@ -237,3 +237,14 @@ fn a_redo_by_path_brings_back_what_stood_in_place_of_its_directory() {
 
     assert_eq!(tree(&world), mine);
 }
+
+#[test]
+fn a_turn_with_nothing_to_restore_is_not_passed_over_in_silence() {
+    let world = with_poem();
+    sh(&world, "git init -q");
+    turn(&world, "echo more >> poem");
+    turn(&world, "git add .; git commit -qm work");
+
+    world.supervise(["undo"]).succeeds().shows("Undid turn 1").shows("not taken back, of turn 2, commits");
+    world.supervise(["undo"]).exits(1).notes("cannot be taken back, commits");
+}
