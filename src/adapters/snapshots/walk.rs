@@ -153,11 +153,15 @@ impl Walk<'_> {
     }
 
     fn node(&self, name: &Name, metadata: &Metadata, may_skip: bool) -> Node {
-        let was_covered =
-            || self.earlier.and_then(|earlier| earlier.get(name)).is_some_and(|old| !old.node.is_uncovered());
+        let old = || self.earlier.and_then(|earlier| earlier.get(name)).map(|old| &old.node);
+        let was_covered = || old().is_some_and(|old| !old.is_uncovered());
         let (mode, size) = (metadata.mode() & 0o7777, metadata.len());
         match metadata.file_type() {
             kind if may_skip && (kind.is_dir() || size > IGNORED_FILE_BYTES) && !was_covered() => {
+                Node::Uncovered(Gap::Ignored)
+            }
+            // There is nothing to compare it with, and it could take the snapshot past its limits.
+            kind if kind.is_dir() && old() == Some(&Node::Uncovered(Gap::Ignored)) => {
                 Node::Uncovered(Gap::Ignored)
             }
             kind if kind.is_dir() => Node::Directory { mode },

@@ -75,3 +75,13 @@ fn a_limit_on_file_size_fails_the_snapshot_and_not_the_daemon() {
 
     assert_eq!(read(&world, "poem"), POEM);
 }
+
+#[test]
+fn a_turn_that_drops_the_rule_for_a_large_directory_can_be_undone() {
+    let world = World::new();
+    world.configure("max_snapshot_files = 5");
+    sh(&world, "echo build > .gitignore; mkdir build; cd build; touch $(seq 50)");
+    turn(&world, "rm .gitignore");
+
+    world.supervise(["undo"]).succeeds().shows("restored: .gitignore");
+}
