@@ -97,6 +97,13 @@ impl Store {
                 report::remains(later).iter().map(|remain| format!("of turn {}, {remain}", later.turn)),
             );
         }
+        if direction == Direction::Undo
+            && step.turn < task.turns
+            && task.turn.changed.changed_files.is_none()
+            && history.turn(task.turns).is_none()
+        {
+            undone.remains.push(format!("turn {}, which has no snapshot", task.turns));
+        }
         undone.remains.extend(report::labelled("as no part of this turn", &untouched));
         if dry_run {
             return Ok(undone);

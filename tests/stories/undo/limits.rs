@@ -85,3 +85,17 @@ fn a_turn_that_drops_the_rule_for_a_large_directory_can_be_undone() {
 
     world.supervise(["undo"]).succeeds().shows("restored: .gitignore");
 }
+
+#[test]
+fn undo_says_that_it_passed_over_a_turn_with_no_snapshot() {
+    let world = World::new();
+    world.configure("max_snapshot_files = 5");
+    turn(&world, "touch 1 2 3 4 5 6");
+    turn(&world, "touch 7");
+
+    world
+        .supervise(["undo", "-n"])
+        .succeeds()
+        .shows("Would undo turn 1")
+        .shows("turn 2, which has no snapshot");
+}
