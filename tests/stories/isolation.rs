@@ -563,3 +563,19 @@ fn an_old_task_is_forgotten_with_its_worktree_unless_that_holds_work() {
     assert_eq!((working.status(), kept.join("a").exists()), ("done".into(), true));
     assert_eq!(git(&world, &world.project(), "branch").lines().count(), 2);
 }
+
+#[test]
+fn edits_that_git_was_told_not_to_see_are_work_and_a_sparse_checkout_deletes_nothing() {
+    let world = repository();
+    let (home, (_, worktree)) = (world.project(), isolate(&world, "say hi"));
+    git(&world, &worktree, "update-index --assume-unchanged poem");
+    git(&world, &worktree, "update-index --skip-worktree other src/lib");
+    write(&worktree, "poem", "assumed");
+    write(&worktree, "other", "skipped");
+    fs::remove_file(worktree.join("src/lib")).unwrap();
+
+    world.supervise(["discard"]).exits(1).notes("changes to other, poem");
+    world.supervise(["merge"]).succeeds();
+
+    assert_eq!(["poem", "other", "src/lib"].map(|name| read(&home, name)), ["assumed", "skipped", "lib\n"]);
+}

@@ -62,6 +62,30 @@ impl<'a> Index<'a> {
         Ok(())
     }
 
+    /// Drops the marks that tell git not to look at a file. What a sparse checkout lacks keeps its mark.
+    pub async fn unmark(&self) -> Result<()> {
+        let entries = self.call(&["ls-files", "-v", "-z"]).bytes().await?;
+        let (mut assumed, mut skipped) = (Paths::new(), Paths::new());
+        for entry in git::fields(&entries) {
+            let [tag, b' ', name @ ..] = entry else { continue };
+            if tag.is_ascii_lowercase() {
+                assumed.insert(paths::path(name));
+            }
+            if matches!(tag, b'S' | b's') && paths::look(self.git.directory(), &paths::path(name)).is_some() {
+                skipped.insert(paths::path(name));
+            }
+        }
+        for (how, paths) in [("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)] {
+            if !paths.is_empty() {
+                self.call(&["update-index", how, "-z", "--stdin"])
+                    .stdin(paths::encode(&paths))
+                    .bytes()
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Takes these changes back.
     pub async fn revert(&self, changes: &[Change]) -> Result<()> {
         let entry = |change: &Change| {

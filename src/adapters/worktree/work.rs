@@ -28,6 +28,7 @@ impl Worktree<'_> {
     pub(super) async fn work(&self, inside: &Git, scratch: &Path) -> Result<Work> {
         let head = inside.call(["rev-parse", "--verify", "HEAD"]).text().await?;
         let index = Index::copied(inside, scratch.join("work-index")).await?;
+        index.unmark().await?;
         let (included, submodules) = (self.included()?, index.submodules().await?);
         // Not `git add`, which fails at an empty nested repository and runs git in each submodule.
         let listing = index.call(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"]);
