@@ -579,3 +579,36 @@ fn edits_that_git_was_told_not_to_see_are_work_and_a_sparse_checkout_deletes_not
 
     assert_eq!(["poem", "other", "src/lib"].map(|name| read(&home, name)), ["assumed", "skipped", "lib\n"]);
 }
+
+#[test]
+fn several_merges_that_are_thrown_away_with_git_count_as_unmerged_again() {
+    let world = repository();
+    let (home, (task, worktree)) = (world.project(), isolate(&world, "write a first"));
+    replace(&worktree, "poem", "one", "ONE");
+    replace(&home, "poem", "seven", "typed");
+    world.supervise(["merge"]).succeeds();
+    task.follow_up("write a second; write b B").succeeds();
+    world.supervise(["merge"]).succeeds();
+
+    git(&world, &home, "restore .");
+    git(&world, &home, "clean -f");
+
+    world.supervise(["discard"]).exits(1).notes("changes to a, b, poem");
+    world.supervise(["merge"]).succeeds().shows("Merged 3 file(s)");
+    assert_eq!(read(&home, "poem"), POEM.replace("one", "ONE"));
+    world.supervise(["discard"]).succeeds();
+}
+
+#[test]
+fn an_undo_in_the_worktree_comes_home_with_the_next_merge() {
+    let world = repository();
+    let (task, _) = isolate(&world, "write a A");
+    task.follow_up("write b B").succeeds();
+    world.supervise(["merge"]).succeeds();
+
+    world.supervise(["undo"]).succeeds();
+    world.supervise(["merge"]).succeeds();
+
+    assert_eq!(status(&world), "?? a\n");
+    world.supervise(["discard"]).succeeds();
+}

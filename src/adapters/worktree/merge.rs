@@ -7,7 +7,7 @@ use super::{
     paths::{self, Paths},
     place, resolve,
     trees::{self, Change, Index},
-    work::{MERGED, PENDING},
+    work::{Anchor, MERGED, PENDING},
 };
 use crate::{
     adapters::git::{self, Git},
@@ -34,7 +34,8 @@ impl Worktree<'_> {
         for git in [home, &inside] {
             refuse_open_conflicts(git).await?;
         }
-        let (work, anchor) = (self.work(&inside, &scratch.0).await?, self.anchor(&scratch.0).await?);
+        let work = self.work(&inside, &scratch.0).await?;
+        let Anchor { commit: anchor, merge: previous } = self.anchor(&scratch.0).await?;
         let head = home.call(["rev-parse", "--verify", "HEAD"]).text().await?;
         // With the anchor as a parent of both sides, git takes it for their base.
         let theirs = trees::commit(home, &work.tree, &[&anchor, &work.head], "The task's work").await?;
@@ -55,7 +56,7 @@ impl Worktree<'_> {
             return Ok(merge);
         }
         let parents: Vec<&str> =
-            [&before, &theirs].into_iter().chain(&unfinished).map(String::as_str).collect();
+            [&before, &theirs].into_iter().chain(&previous).chain(&unfinished).map(String::as_str).collect();
         let after = trees::commit(home, &tree, &parents, "The checkout after a merge").await?;
         self.note(PENDING, &after).await?;
 

@@ -36,7 +36,7 @@ pub async fn remove(isolation: &Isolation, user: &User, force: bool) -> Result<R
 impl Worktree<'_> {
     async fn work_at_stake(&self) -> Result<Option<String>> {
         let (home, scratch) = (&self.home, self.scratch()?);
-        let anchor = self.anchor(&scratch.0).await?;
+        let anchor = self.anchor(&scratch.0).await?.commit;
         let mut tips = Vec::from_iter(resolve(home, &self.branch()).await?);
         let (mut safe, mut at_stake) = (vec![anchor.clone()], Vec::new());
         if self.isolation.worktree.exists() {

@@ -12,6 +12,7 @@ use crate::{adapters::git::Git, domain::error::Result};
 
 /// The last merge that was finished. Its first parent is the home checkout before it, and its
 /// second the worktree as it was. The first parent of each of those is the anchor of that time.
+/// Its third parent is the merge that made that anchor, if one did.
 pub const MERGED: &str = "merged";
 /// The same, for a merge that has begun to change files.
 pub const PENDING: &str = "pending";
@@ -22,6 +23,13 @@ pub struct Work {
     pub tree: String,
     /// Submodules and nested repositories that hold changes.
     pub left_out: Paths,
+}
+
+pub struct Anchor {
+    /// The commit from which work counts as new: the worktree at the last merge, or else the base.
+    pub commit: String,
+    /// That merge.
+    pub merge: Option<String>,
 }
 
 impl Worktree<'_> {
@@ -59,18 +67,43 @@ impl Worktree<'_> {
         Ok(!status.bytes().await?.is_empty() || !unpushed.bytes().await?.is_empty())
     }
 
-    /// The commit from which work counts as new: the worktree at the last merge, or else the base.
-    /// A merge that has been taken back whole does not count.
-    pub(super) async fn anchor(&self, scratch: &Path) -> Result<String> {
-        let Some(merged) = resolve(&self.home, &self.reference(MERGED)).await? else {
-            return Ok(self.isolation.base_commit.clone());
+    /// Merges that have been taken back whole, from the last one backwards, do not count.
+    pub(super) async fn anchor(&self, scratch: &Path) -> Result<Anchor> {
+        let home = &self.home;
+        let mut next = resolve(home, &self.reference(MERGED)).await?;
+        let Some(last) = &next else {
+            return Ok(Anchor { commit: self.isolation.base_commit.clone(), merge: None });
         };
-        let before = format!("{merged}^1");
-        let brought = trees::paths_of(&trees::changes(&self.home, &before, &merged).await?);
-        let now = trees::as_it_stands(&self.home, scratch, &brought).await?;
-        let differing = trees::paths_of(&trees::changes(&self.home, &before, &now).await?);
-        let is_taken_back = !brought.is_empty() && brought.is_disjoint(&differing);
-        let anchor = if is_taken_back { format!("{before}^1") } else { format!("{merged}^2") };
-        self.home.call(["rev-parse", "--verify", &anchor]).text().await
+        let parse = |revision: String| home.call(["rev-parse", "--verify", &revision]).text();
+        let mut anchor = Anchor { commit: parse(format!("{last}^2")).await?, merge: next.clone() };
+        // Of the files that these merges brought, those that are not back as they were.
+        let mut standing = Paths::new();
+        while let Some(merge) = next {
+            let before = format!("{merge}^1");
+            let commit = parse(format!("{before}^1")).await?;
+            let follows_one = resolve(home, &format!("{merge}^3^2")).await?.as_ref() == Some(&commit);
+            next = if follows_one { Some(parse(format!("{merge}^3")).await?) } else { None };
+            let brought = trees::paths_of(&trees::changes(home, &before, &merge).await?);
+            let now = trees::as_it_stands(home, scratch, &brought).await?;
+            // git drops a second parent that is the same as the first.
+            let head = resolve(home, &format!("{before}^2")).await?.unwrap_or_else(|| commit.clone());
+            let mut differing = [Paths::new(), Paths::new(), Paths::new()];
+            for (paths, then) in differing.iter_mut().zip([&merge, &before, &head]) {
+                *paths = trees::paths_of(&trees::changes(home, then, &now).await?);
+            }
+            let [from_merged, from_before, from_head] = differing;
+            for path in &brought {
+                // `git restore` takes a file back to HEAD, past the user's own earlier edits.
+                if from_merged.contains(path) && !(from_before.contains(path) && from_head.contains(path)) {
+                    standing.remove(path);
+                } else {
+                    standing.insert(path.clone());
+                }
+            }
+            if standing.is_empty() && !brought.is_empty() {
+                anchor = Anchor { commit, merge: next.clone() };
+            }
+        }
+        Ok(anchor)
     }
 }
