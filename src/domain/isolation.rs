@@ -103,7 +103,7 @@ impl Merge {
         let Self { merged_files, commits_kept, commits_flattened, left_out, way_back, notes } = self;
         let repo = task.isolation.as_ref().map_or(&task.cwd, |isolation| &isolation.repo).display();
         let mut lines = vec![match merged_files.len() {
-            0 => format!("{} has no changes that {repo} lacks.", task.task_id),
+            0 => format!("{} has no changes to merge into {repo}.", task.task_id),
             count => {
                 format!("Merged {count} file(s) of {} into {repo}: {}", task.task_id, names(merged_files))
             }

@@ -612,3 +612,28 @@ fn an_undo_in_the_worktree_comes_home_with_the_next_merge() {
     assert_eq!(status(&world), "?? a\n");
     world.supervise(["discard"]).succeeds();
 }
+
+#[test]
+fn ignored_files_that_only_the_worktree_has_are_named_and_not_dropped() {
+    let world = repository();
+    let home = world.project();
+    write(&home, ".gitignore", ".env\n*.local\n*.pyc\nout/\nnode_modules/\ncached/\n");
+    write(&home, ".worktreeinclude", ".env\n");
+    commit(&world, &home);
+    write(&home, ".env", "old");
+    write(&home, "src/.env", "old");
+    let (_, worktree) = isolate(&world, "write .env new; write notes.local mine");
+    for name in ["out/deep/report", "node_modules/a/b", "lib/a.pyc", "cached/CACHEDIR.TAG", "cached/a"] {
+        write(&worktree, name, "made");
+    }
+    write(&home, "src/.env", "changed at home alone");
+
+    world.supervise(["merge"]).succeeds().shows("ignored by git: .env, notes.local, out/. Copy");
+    world.supervise(["discard"]).exits(1).notes("those you want: .env, notes.local, out/\n");
+
+    for name in [".env", "notes.local", "out/deep/report"] {
+        write(&home, name, &read(&worktree, name));
+    }
+    world.supervise(["discard"]).succeeds();
+    assert_no_worktree(&world);
+}

@@ -1,9 +1,10 @@
 //! The ignored files that `.worktreeinclude` names: copied in at the start, and never merged.
 
-use std::{fs, io, path::Path};
+use std::{collections::HashSet, fs, io, path::Path};
 
 use super::{
     Worktree, blocking,
+    ignored::fingerprint,
     paths::{self, Paths},
 };
 use crate::domain::{
@@ -13,6 +14,7 @@ use crate::domain::{
 
 const LIST: &str = ".worktreeinclude";
 const COPIED: &str = "included";
+const FINGERPRINTS: &str = "included-fingerprints";
 
 impl Worktree<'_> {
     /// Returns warnings.
@@ -40,7 +42,15 @@ impl Worktree<'_> {
                 let was_copied = copy(&from, &to, path).doing("copy", &from.join(path))?;
                 if was_copied { &mut copied } else { &mut skipped }.insert(path.into());
             }
-            let write = || fs::write(own_files.join(COPIED), paths::encode(&copied));
+            let fingerprints: Vec<u8> = copied
+                .iter()
+                .flat_map(|path| fingerprint(&to, path))
+                .flat_map(<[u8; blake3::OUT_LEN]>::from)
+                .collect();
+            let write = || {
+                fs::write(own_files.join(FINGERPRINTS), fingerprints)?;
+                fs::write(own_files.join(COPIED), paths::encode(&copied))
+            };
             fs::create_dir_all(&own_files).and_then(|()| write()).doing("write in", &own_files)?;
             let names = names(&paths::shown(&skipped));
             let warning =
@@ -52,10 +62,18 @@ impl Worktree<'_> {
 
     /// They are listed, since the rule that ignored them may be uncommitted, or be changed by the agent.
     pub(super) fn included(&self) -> Result<Paths> {
-        let list = self.own_files().join(COPIED);
-        match fs::read(&list) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Paths::new()),
-            read => read.map(|bytes| paths::parse(&bytes)).doing("read", &list),
+        Ok(paths::parse(&self.read_own(COPIED)?))
+    }
+
+    pub(super) fn fingerprints_as_copied(&self) -> Result<HashSet<[u8; blake3::OUT_LEN]>> {
+        Ok(self.read_own(FINGERPRINTS)?.as_chunks().0.iter().copied().collect())
+    }
+
+    fn read_own(&self, name: &str) -> Result<Vec<u8>> {
+        let file = self.own_files().join(name);
+        match fs::read(&file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            read => read.doing("read", &file),
         }
     }
 }

@@ -50,6 +50,13 @@ impl Worktree<'_> {
             left_out: paths::shown(&work.left_out),
             ..Merge::default()
         };
+        if !work.ignored.is_empty() {
+            merge.notes.push(format!(
+                "NOT merged, being ignored by git: {}. Copy those you want from {}.",
+                names(&paths::shown(&work.ignored)),
+                self.isolation.worktree.display()
+            ));
+        }
         let unfinished = resolve(home, &self.reference(PENDING)).await?;
         let is_news = !trees::changes(home, &anchor, &theirs).await?.is_empty();
         if !is_news && changes.is_empty() && !advances && unfinished.is_none() {

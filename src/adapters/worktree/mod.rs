@@ -5,6 +5,7 @@
 
 mod commits;
 mod create;
+mod ignored;
 mod include;
 mod merge;
 mod paths;

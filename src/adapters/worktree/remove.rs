@@ -47,6 +47,11 @@ impl Worktree<'_> {
             if !files.is_empty() {
                 at_stake.push(format!("changes to {}", names(&files)));
             }
+            if !work.ignored.is_empty() {
+                let files = names(&paths::shown(&work.ignored));
+                at_stake
+                    .push(format!("ignored files, which no merge brings, so copy those you want: {files}"));
+            }
             // Committing what has been merged makes no new work.
             let is_merged = unmerged.is_empty() && anchor != self.isolation.base_commit;
             if is_merged { &mut safe } else { &mut tips }.push(work.head);

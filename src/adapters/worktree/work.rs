@@ -23,6 +23,8 @@ pub struct Work {
     pub tree: String,
     /// Submodules and nested repositories that hold changes.
     pub left_out: Paths,
+    /// What git ignores, and only the worktree has.
+    pub ignored: Paths,
 }
 
 pub struct Anchor {
@@ -49,11 +51,12 @@ impl Worktree<'_> {
                 left_out.insert(submodule);
             }
         }
+        let ignored = self.ignored_work(&index).await?;
         let mut unwanted = trees::changes(inside, &self.isolation.base_commit, &index.tree().await?).await?;
         unwanted.retain(|change| change.is_of_submodule() || included.contains(&change.path));
         index.revert(&unwanted).await?;
         left_out.extend(trees::paths_of(&unwanted).difference(&included).cloned());
-        Ok(Work { head, tree: index.tree().await?, left_out })
+        Ok(Work { head, tree: index.tree().await?, left_out, ignored })
     }
 
     async fn has_changes_in(&self, submodule: &Path) -> Result<bool> {
