@@ -637,3 +637,23 @@ fn ignored_files_that_only_the_worktree_has_are_named_and_not_dropped() {
     world.supervise(["discard"]).succeeds();
     assert_no_worktree(&world);
 }
+
+#[test]
+fn a_list_of_included_files_is_read_as_people_save_it_or_its_slips_are_named() {
+    let world = repository();
+    let home = world.project();
+    write(&home, ".env", "dummy");
+    let start = |list: &str| {
+        write(&home, ".worktreeinclude", list);
+        world.supervise(["mock", "--isolate", "say hi"]).succeeds()
+    };
+
+    assert_lacks(start("\u{feff}.env  \r\n\r\n  # ./note\r\n").stderr, ".worktreeinclude");
+    assert_eq!(read(Path::new(text(&world.latest().record()["worktree"])), ".env"), "dummy");
+
+    (start("./.env\n .env\n.env # keys\nsrc\\a.log\n").notes("line 1 (start it with /"))
+        .notes("line 2 (remove the space")
+        .notes("line 3 (put the comment")
+        .notes("line 4 (separate");
+    start(".\0e\0n\0v\0").notes("save it as UTF-8");
+}

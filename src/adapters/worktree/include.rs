@@ -55,7 +55,8 @@ impl Worktree<'_> {
             let names = names(&paths::shown(&skipped));
             let warning =
                 format!("named in {LIST} but not copied, being links or not new plain files: {names}");
-            Ok(Vec::from_iter((!skipped.is_empty()).then_some(warning)))
+            let list = fs::read(from.join(LIST)).doing("read", &from.join(LIST))?;
+            Ok((!skipped.is_empty()).then_some(warning).into_iter().chain(slips(&list)).collect())
         })
         .await
     }
@@ -76,6 +77,29 @@ impl Worktree<'_> {
             read => read.doing("read", &file),
         }
     }
+}
+
+/// A warning about lines that git reads otherwise than their writer is likely to have meant.
+fn slips(list: &[u8]) -> Option<String> {
+    if list.contains(&0) {
+        return Some(format!("{LIST} seems to be UTF-16, which git cannot read: save it as UTF-8"));
+    }
+    let list = String::from_utf8_lossy(list);
+    let slip = |(line, number): (&str, usize)| {
+        let why = match line.trim_end_matches(' ') {
+            line if line.trim().is_empty() || line.trim().starts_with('#') => return None,
+            line if line.starts_with([' ', '\t']) || line.ends_with('\t') => "remove the space around it",
+            line if line.starts_with("./") => "start it with / in place of ./",
+            line if line.contains(" #") => "put the comment on a line of its own",
+            line if line.split('\\').skip(1).any(|rest| rest.starts_with(char::is_alphanumeric)) => {
+                "separate directories with /"
+            }
+            _ => return None,
+        };
+        Some(format!("line {number} ({why})"))
+    };
+    let slips: Vec<_> = list.trim_start_matches('\u{feff}').lines().zip(1..).filter_map(slip).collect();
+    (!slips.is_empty()).then(|| format!("these in {LIST} probably match nothing: {}", names(&slips)))
 }
 
 fn copy(from: &Path, to: &Path, path: &Path) -> io::Result<bool> {
