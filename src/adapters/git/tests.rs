@@ -46,6 +46,34 @@ async fn only_programs_that_the_user_names_are_run() {
 }
 
 #[tokio::test]
+async fn the_users_ssh_and_credential_helper_stand_in_for_the_repositorys() {
+    let home = TempDir::new().unwrap();
+    let git = open(&home).await;
+    git.call(["init"]).bytes().await.unwrap();
+    let mark = |name: &str| home.path().join(name);
+    for scope in ["local", "global"] {
+        let ssh = format!("touch {}; false", mark(&format!("{scope}-ssh")).display());
+        let helper = format!("!echo username={scope}; echo password=dummy; true");
+        for (key, value) in [("core.sshCommand", &ssh), ("credential.helper", &helper)] {
+            git.call(["config", &format!("--{scope}"), key, value]).bytes().await.unwrap();
+        }
+        if scope == "local" {
+            let git = open(&home).await;
+            assert_eq!(git.environment.get("GIT_SSH_COMMAND").unwrap(), "ssh -o BatchMode=yes");
+            let fill = git.call(["credential", "fill"]).stdin("url=https://host.invalid\n");
+            assert!(fill.bytes().await.is_err());
+        }
+    }
+
+    let git = open(&home).await;
+    let filled = git.call(["credential", "fill"]).stdin("url=https://host.invalid\n").text().await.unwrap();
+    git.call(["ls-remote", "host.invalid:path"]).bytes().await.unwrap_err();
+
+    assert!(filled.contains("username=global"), "{filled}");
+    assert!(mark("global-ssh").exists() && !mark("local-ssh").exists());
+}
+
+#[tokio::test]
 async fn large_input_and_output_pass_whole() {
     let home = TempDir::new().unwrap();
     let lines = "line\n".repeat(200_000);
