@@ -657,3 +657,18 @@ fn a_list_of_included_files_is_read_as_people_save_it_or_its_slips_are_named() {
         .notes("line 4 (separate");
     start(".\0e\0n\0v\0").notes("save it as UTF-8");
 }
+
+#[test]
+fn discard_removes_read_only_directories_but_not_a_locked_worktree() {
+    let world = repository();
+    let (home, (_, worktree)) = (world.project(), isolate(&world, "say hi"));
+    write(&worktree, "modules/a.log", "");
+    set_mode(worktree.join("modules"), 0o555);
+    git(&world, &home, &format!("worktree lock {}", worktree.display()));
+    world.supervise(["discard"]).exits(1).notes("locked");
+    git(&world, &home, &format!("worktree unlock {}", worktree.display()));
+
+    world.supervise(["discard"]).succeeds();
+
+    assert_no_worktree(&world);
+}

@@ -1,6 +1,6 @@
 //! Removing a worktree and its branch, but not work that exists nowhere else.
 
-use std::{fs, io, path::Path};
+use std::{fs, io, os::unix::fs::PermissionsExt, path::Path};
 
 use super::{
     LIST_OF_WORKTREES, User, Worktree, blocking, paths, resolve, trees,
@@ -72,7 +72,8 @@ impl Worktree<'_> {
         let _listing = LIST_OF_WORKTREES.lock().await;
         let remove = || home.call(["worktree", "remove", "--force"]).arg(worktree);
         if let Err(error) = remove().bytes().await {
-            if !force && worktree.exists() {
+            // Once git has begun to delete, it forgets the worktree even if some files are left.
+            if !force && self.inside().await.is_ok() {
                 return Err(error);
             }
             // It is locked, or damaged, or git has already forgotten it.
@@ -96,7 +97,23 @@ async fn remove_directory(directory: &Path) -> Result<()> {
     let directory = directory.to_owned();
     blocking(move || match fs::remove_dir_all(&directory) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            make_writable(&directory);
+            fs::remove_dir_all(&directory).doing("remove", &directory)
+        }
         removed => removed.doing("remove", &directory),
     })
     .await
+}
+
+/// Some tools, such as Go, leave directories read-only.
+fn make_writable(directory: &Path) {
+    if directory.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        let _ = fs::set_permissions(directory, fs::Permissions::from_mode(0o700));
+        fs::read_dir(directory)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|entry| make_writable(&entry.path()));
+    }
 }
