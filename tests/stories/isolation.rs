@@ -478,6 +478,10 @@ fn work_in_submodules_and_nested_repositories_is_named_and_not_dropped() {
     fs::remove_dir_all(worktree.join("nested")).unwrap();
     world.supervise(["discard"]).exits(1).notes("changes to library");
     git(&world, &worktree, "submodule update");
+    write(&worktree, "library/poem", "stashed");
+    git(&world, &worktree, "-C library stash");
+    world.supervise(["discard"]).exits(1).notes("changes to library");
+    git(&world, &worktree, "-C library stash drop");
     world.supervise(["discard"]).succeeds();
 
     assert_eq!((status(&world), read(&home, "library/poem")), ("?? a\n".into(), POEM.into()));

@@ -66,7 +66,7 @@ impl Worktree<'_> {
         }
         let git = self.user.git(&directory).await?;
         let status = git.call(["status", "--porcelain", "-unormal", "--ignore-submodules=dirty"]);
-        let unpushed = git.call(["rev-list", "-1", "--branches", "--not", "--remotes"]);
+        let unpushed = git.call(["rev-list", "-1", "--branches", "--glob=refs/stash*", "--not", "--remotes"]);
         Ok(!status.bytes().await?.is_empty() || !unpushed.bytes().await?.is_empty())
     }
 
