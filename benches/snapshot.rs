@@ -34,7 +34,7 @@ fn main() -> Outcome {
 fn measure(files: usize) -> Outcome {
     let scratch = tempfile::tempdir()?;
     let (root, state) = (scratch.path().join("tree"), StateDir::at(scratch.path().join("state")));
-    for number in 1..files {
+    for number in 2..files {
         let group = number / FILES_PER_DIRECTORY;
         let directory = root.join(format!("package-{}/module-{group}", group / 30));
         fs::create_dir_all(&directory)?;
@@ -44,6 +44,8 @@ fn measure(files: usize) -> Outcome {
         )?;
     }
     fs::write(root.join(".gitignore"), IGNORED)?;
+    fs::write(root.join(".env"), "KEY=1\n")?;
+    fs::create_dir(root.join("target"))?;
     git(&root, &["init", "-q"])?;
     // Neither side trusts the stamp of a file that was written a moment ago.
     std::thread::sleep(Duration::from_millis(1100));
@@ -61,7 +63,7 @@ fn measure(files: usize) -> Outcome {
         let mut times = [Vec::new(), Vec::new()];
         for run in 0..RUNS {
             if edits {
-                fs::write(root.join("package-0/module-0/file-1.rs"), format!("// edit {run}\n"))?;
+                fs::write(root.join("package-0/module-0/file-2.rs"), format!("// edit {run}\n"))?;
             }
             times[0].push(time(ours)?);
             times[1].push(time(theirs)?);

@@ -1,16 +1,22 @@
 //! Listing a directory tree, with each entry's stamp. No file is read, but for ignore rules.
 
 use std::{
-    ffi::OsString,
-    fs::{self, Metadata},
-    iter,
-    os::unix::{ffi::OsStringExt, fs::MetadataExt},
-    path::Path,
+    ffi::OsStr,
+    fs, iter,
+    os::{
+        fd::OwnedFd,
+        unix::ffi::{OsStrExt, OsStringExt},
+    },
+    path::{Path, PathBuf},
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rayon::prelude::*;
+use rustix::{
+    fs::{self as at, AtFlags, FileType, Mode, OFlags, RawDir, Stat},
+    io::Errno,
+};
 
 use super::{Coverage, tracked::Tracked};
 use crate::{
@@ -22,6 +28,7 @@ use crate::{
 const IGNORED_FILE_BYTES: u64 = 1 << 20;
 /// It bounds the recursion.
 const DEEPEST: usize = 100;
+const LISTING_BYTES: usize = 8192;
 const ENTRIES_PER_JOB: usize = 256;
 
 pub struct Walk<'a> {
@@ -84,23 +91,14 @@ impl Walk<'_> {
             return Err(std::io::ErrorKind::InvalidFilename.into());
         }
         let directory = self.root.join(name.path());
-        let mut children: Vec<(OsString, fs::DirEntry)> = Vec::new();
-        let (room, mut files) = (self.most_files.saturating_sub(self.files.load(Relaxed)), 0);
-        for child in fs::read_dir(&directory)? {
-            let child = child?;
-            files += usize::from(!child.file_type().is_ok_and(|kind| kind.is_dir()));
-            children.push((child.file_name(), child));
-            if files > room {
-                break;
-            }
-        }
-        // So that empty directories alone cannot go on for ever.
-        self.files.fetch_add(files.max(usize::from(children.is_empty())), Relaxed);
+        let handle =
+            at::open(&directory, OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
+        let mut children = self.children(&handle, name)?;
         if self.is_over() {
             return Ok(Vec::new());
         }
-        children.sort_unstable_by(|one, other| one.0.cmp(&other.0));
-        let has = |wanted: &str| children.binary_search_by(|child| (*child.0).cmp(wanted.as_ref())).is_ok();
+        children.sort_unstable_by(|one, other| one.path().as_os_str().cmp(other.path().as_os_str()));
+        let has = |wanted: &str| children.binary_search_by(|child| child.last().cmp(wanted.as_ref())).is_ok();
         let own = has(".gitignore").then(|| rules_in(&directory.join(".gitignore"), &directory)).flatten();
         let mut own = Vec::from_iter(own);
         let repository = (depth > 0 && has(".git")).then(|| Repository::of(&directory));
@@ -108,29 +106,28 @@ impl Walk<'_> {
         let tracked = repository.as_ref().map(Tracked::of);
         let rules =
             Rules { own: &own, outer: Some(&outer), tracked: tracked.as_ref().unwrap_or(outer.tracked) };
-        let has_rules =
-            iter::successors(Some(&rules), |rules| rules.outer).any(|rules| !rules.own.is_empty());
-        let entry = |(part, child): (OsString, fs::DirEntry)| {
-            let metadata = match child.metadata() {
-                Err(error) if error.kind() == std::io::ErrorKind::NotFound => return None,
-                metadata => metadata.ok(),
+        let entry = |name: Name| {
+            let stat = match at::statat(&handle, name.last(), AtFlags::SYMLINK_NOFOLLOW) {
+                Err(Errno::NOENT) => return None,
+                stat => stat.ok(),
             };
-            let is_directory = metadata.as_ref().is_some_and(Metadata::is_dir);
-            let is_ignored = is_ignored || (has_rules && rules.ignore(&directory.join(&part), is_directory));
-            let is_ignored = is_ignored && !rules.tracked.has(&directory.join(&part));
-            let may_skip = is_ignored && !(is_directory && rules.tracked.has_any_in(&directory.join(&part)));
-            let name = name.join(&part);
-            let node = match &metadata {
-                _ if part == ".git" || (is_directory && directory.join(&part) == self.state) => {
+            let is_directory = stat.is_some_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir());
+            let mut path = PathBuf::with_capacity(directory.as_os_str().len() + 1 + name.last().len());
+            path.extend([directory.as_os_str(), name.last()]);
+            let is_ignored = (is_ignored || rules.ignore(&path, is_directory)) && !rules.tracked.has(&path);
+            let may_skip = is_ignored && !(is_directory && rules.tracked.has_any_in(&path));
+            let node = match &stat {
+                _ if name.last() == ".git" || (is_directory && path == self.state) => {
                     Node::Uncovered(Gap::Internal)
                 }
-                Some(metadata) => self.node(&name, metadata, may_skip),
+                Some(stat) => self.node(&name, stat, may_skip),
                 None => Node::Uncovered(Gap::Unreadable),
             };
-            Some(Entry { name, node, stamp: metadata.as_ref().map(stamp).unwrap_or_default(), is_ignored })
+            Some(Entry { name, node, stamp: stat.as_ref().map(stamp).unwrap_or_default(), is_ignored })
         };
         let entries: Vec<Entry> =
             children.into_par_iter().with_min_len(ENTRIES_PER_JOB).filter_map(entry).collect();
+        drop(handle);
         let inner: Vec<&Entry> = entries.iter().filter(|entry| entry.node.is_directory()).collect();
         if inner.is_empty() {
             return Ok(entries);
@@ -152,11 +149,28 @@ impl Walk<'_> {
         Ok(all)
     }
 
-    fn node(&self, name: &Name, metadata: &Metadata, may_skip: bool) -> Node {
+    /// It counts them too, and stops at the limit.
+    fn children(&self, handle: &OwnedFd, name: &Name) -> std::io::Result<Vec<Name>> {
+        let mut buffer = Vec::with_capacity(LISTING_BYTES);
+        let (mut listing, mut children) = (RawDir::new(handle, buffer.spare_capacity_mut()), Vec::new());
+        let (room, mut files) = (self.most_files.saturating_sub(self.files.load(Relaxed)), 0);
+        while let Some(child) = listing.next().transpose()?.filter(|_| files <= room) {
+            let part = child.file_name().to_bytes();
+            if !matches!(part, b"." | b"..") {
+                files += usize::from(!child.file_type().is_dir());
+                children.push(name.join(OsStr::from_bytes(part)));
+            }
+        }
+        // So that empty directories alone cannot go on for ever.
+        self.files.fetch_add(files.max(usize::from(children.is_empty())), Relaxed);
+        Ok(children)
+    }
+
+    fn node(&self, name: &Name, stat: &Stat, may_skip: bool) -> Node {
         let old = || self.earlier.and_then(|earlier| earlier.get(name)).map(|old| &old.node);
         let was_covered = || old().is_some_and(|old| !old.is_uncovered());
-        let (mode, size) = (metadata.mode() & 0o7777, metadata.len());
-        match metadata.file_type() {
+        let (mode, size) = (stat.st_mode & 0o7777, stamp(stat).size);
+        match FileType::from_raw_mode(stat.st_mode) {
             kind if may_skip && (kind.is_dir() || size > IGNORED_FILE_BYTES) && !was_covered() => {
                 Node::Uncovered(Gap::Ignored)
             }
@@ -176,12 +190,13 @@ impl Walk<'_> {
     }
 }
 
-fn stamp(metadata: &Metadata) -> Stamp {
-    let nanoseconds = |seconds: i64, rest: i64| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
+fn stamp(stat: &Stat) -> Stamp {
+    let nanoseconds =
+        |seconds: i64, rest: u64| seconds.saturating_mul(1_000_000_000).saturating_add_unsigned(rest);
     Stamp {
-        size: metadata.len(),
-        inode: metadata.ino(),
-        modified: nanoseconds(metadata.mtime(), metadata.mtime_nsec()),
-        changed: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
+        size: stat.st_size.unsigned_abs(),
+        inode: stat.st_ino,
+        modified: nanoseconds(stat.st_mtime, stat.st_mtime_nsec),
+        changed: nanoseconds(stat.st_ctime, stat.st_ctime_nsec),
     }
 }

@@ -35,6 +35,10 @@ impl Name {
         Path::new(OsStr::from_bytes(&self.0))
     }
 
+    pub fn last(&self) -> &OsStr {
+        OsStr::from_bytes(self.0.rsplit(|&byte| byte == b'/').next().unwrap_or_default())
+    }
+
     /// `None` for what lies directly in the snapshot's directory.
     pub fn parent(&self) -> Option<Self> {
         self.0.iter().rposition(|&byte| byte == b'/').map(|end| Self(self.0[..end].into()))
