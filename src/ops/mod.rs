@@ -23,6 +23,7 @@ use crate::{
         error::{Error, Result},
         select::Listing,
         settings::Settings,
+        task::TaskId,
     },
     msgs::{
         Services,
@@ -75,6 +76,13 @@ impl Context {
             ));
         }
         origin.workspace(origin.cwd, settings)
+    }
+
+    fn check_not_open(&self, task: TaskId) -> Result<()> {
+        if !self.services.state.is_open(task) {
+            return Ok(());
+        }
+        Err(Error::refused(format!("{task} is open in the agent's own interface"), "leave that first"))
     }
 
     async fn worker_environment(&self, cwd: &Path) -> Environment {

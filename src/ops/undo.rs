@@ -28,6 +28,7 @@ pub async fn undo(context: &Context, call: Undo) -> Result<(TaskId, Undone)> {
         let message = format!("{} is still running", task.task_id);
         return Err(Error::new(ErrorKind::Busy, message, "wait for it to end, or cancel it"));
     }
+    context.check_not_open(task.task_id)?;
     let paths = call.paths.iter().map(|path| locate(context, &task, path.as_ref())).collect::<Result<_>>()?;
     let wish = Wish { direction: call.direction, paths, force: call.force, dry_run: call.dry_run };
     let (services, coverage) =

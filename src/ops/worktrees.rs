@@ -60,6 +60,7 @@ pub async fn discard(context: &Context, call: DiscardWork) -> Result<Discarded> 
 async fn reserve(context: &Context, selector: &Selector) -> Result<Reservation> {
     let reservation = context.services.registry.reserve(selector).await?;
     context.caller.origin().check_allowed(&reservation.task.home(), &context.settings()?)?;
+    context.check_not_open(reservation.task.task_id)?;
     Ok(reservation)
 }
 

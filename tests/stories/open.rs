@@ -16,6 +16,7 @@ fn open_resumes_the_session_in_its_directory_and_no_second_agent_joins_meanwhile
     assert_eq!(claude.last_launch().arguments, ["--resume", SESSION]);
     assert_eq!(claude.last_launch().cwd, world.project());
     world.supervise(["-r", "docs", "go on"]).exits(1).notes("is open in the agent's own interface");
+    world.supervise(["undo", "docs"]).exits(1).notes("is open in the agent's own interface");
     gate.open();
     person.finish().succeeds();
 }

@@ -9,7 +9,7 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{Coverage, Store, load, now, objects::bytes_on_disk, save, walk::Walk};
+use super::{Coverage, Store, load, now, save, walk::Walk};
 use crate::domain::{
     changes::tree::{Entry, Gap, Nanoseconds, Node, Snapshot},
     error::{Doing, Error, Result},
@@ -49,24 +49,17 @@ impl Store {
         let (taken_at, cache_file) = (now(), self.cache_file(root));
         let state = self.state.root().canonicalize().doing("find", self.state.root())?;
         let most_files = coverage.files.saturating_mul(if earlier.is_some() { ROOM_TO_GROW } else { 1 });
-        let walk = Walk { root, state: &state, coverage, most_files, earlier, files: 0.into() };
+        let walk =
+            Walk { root, state: &state, coverage, most_files, earlier, files: 0.into(), bytes: 0.into() };
         let (cache, entries) = rayon::join(|| load::<Latest>(&cache_file), || walk.run());
         let cache = cache.ok().flatten().unwrap_or_default().1;
         let mut entries = match entries {
-            Ok(Some(entries)) => entries,
-            Ok(None) => {
-                return Ok(Taken::TooLarge(format!("has more than {most_files} files (max_snapshot_files)")));
-            }
+            Ok(Ok(entries)) => entries,
+            Ok(Err(excess)) => return Ok(Taken::TooLarge(excess)),
             // The turn has removed its own directory.
             Err(error) if error.kind() == std::io::ErrorKind::NotFound && earlier.is_some() => Vec::new(),
             Err(error) => return Err(error).doing("list", root),
         };
-        let bytes: u64 =
-            entries.iter().filter_map(|entry| entry.node.blob()).map(|blob| bytes_on_disk(blob.size)).sum();
-        if bytes > coverage.store_bytes {
-            let limit = coverage.store_bytes;
-            return Ok(Taken::TooLarge(format!("holds more than {limit} bytes (max_snapshot_store_bytes)")));
-        }
         let is_same_length = entries.len() == cache.entries.len();
         let unknown = fill_from(&cache, &mut entries);
         let (total, done) = (unknown.len(), AtomicUsize::new(0));

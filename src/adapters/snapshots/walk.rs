@@ -8,7 +8,7 @@ use std::{
         unix::ffi::{OsStrExt, OsStringExt},
     },
     path::{Path, PathBuf},
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
 };
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -18,7 +18,7 @@ use rustix::{
     io::Errno,
 };
 
-use super::{Coverage, tracked::Tracked};
+use super::{Coverage, objects::bytes_on_disk, tracked::Tracked};
 use crate::{
     adapters::repository::Repository,
     domain::changes::tree::{Blob, Entry, Gap, Name, Node, Snapshot, Stamp},
@@ -39,6 +39,7 @@ pub struct Walk<'a> {
     /// What this covers stays covered, even if it is ignored now.
     pub earlier: Option<&'a Snapshot>,
     pub files: AtomicUsize,
+    pub bytes: AtomicU64,
 }
 
 /// The ignore rules in force, nearest first.
@@ -71,19 +72,24 @@ impl Walk<'_> {
         files.filter_map(|file| rules_in(file, &repository.checkout)).collect()
     }
 
-    /// Files come with no hash yet. `None` if there are too many.
-    pub fn run(&self) -> std::io::Result<Option<Vec<Entry>>> {
+    /// Files come with no hash yet. The inner error is the limit that the directory is past.
+    pub fn run(&self) -> std::io::Result<Result<Vec<Entry>, String>> {
         let repository = Repository::of(self.root);
         let above = self.root.ancestors().skip(1).take_while(|path| path.starts_with(&repository.checkout));
         let above = above.filter_map(|directory| rules_in(&directory.join(".gitignore"), directory));
         let rules: Vec<_> = above.chain(self.repository_rules(&repository)).collect();
         let rules = Rules { own: &rules, outer: None, tracked: &Tracked::of(&repository) };
         let entries = self.list(&Name::default(), rules, false, 0)?;
-        Ok((!self.is_over()).then_some(entries))
+        Ok(self.excess().map_or(Ok(entries), Err))
     }
 
-    fn is_over(&self) -> bool {
-        self.files.load(Relaxed) > self.most_files
+    fn excess(&self) -> Option<String> {
+        let (files, bytes) = (self.most_files, self.coverage.store_bytes);
+        if self.files.load(Relaxed) > files {
+            return Some(format!("has more than {files} files (max_snapshot_files)"));
+        }
+        (self.bytes.load(Relaxed) > bytes)
+            .then(|| format!("holds more than {bytes} bytes (max_snapshot_store_bytes)"))
     }
 
     fn list(&self, name: &Name, outer: Rules, is_ignored: bool, depth: usize) -> std::io::Result<Vec<Entry>> {
@@ -94,7 +100,7 @@ impl Walk<'_> {
         let handle =
             at::open(&directory, OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
         let mut children = self.children(&handle, name)?;
-        if self.is_over() {
+        if self.excess().is_some() {
             return Ok(Vec::new());
         }
         children.sort_unstable_by(|one, other| one.path().as_os_str().cmp(other.path().as_os_str()));
@@ -128,6 +134,8 @@ impl Walk<'_> {
         let entries: Vec<Entry> =
             children.into_par_iter().with_min_len(ENTRIES_PER_JOB).filter_map(entry).collect();
         drop(handle);
+        let blobs = entries.iter().filter_map(|entry| entry.node.blob());
+        self.bytes.fetch_add(blobs.map(|blob| bytes_on_disk(blob.size)).sum(), Relaxed);
         let inner: Vec<&Entry> = entries.iter().filter(|entry| entry.node.is_directory()).collect();
         if inner.is_empty() {
             return Ok(entries);

@@ -109,7 +109,11 @@ impl History {
             return take_back(&mut self.undos, |step| step.is_about(paths), paths);
         }
         let is_claimed = |change: &Change| force && paths.contains(&change.name);
-        let turn = self.turns.iter_mut().rfind(|turn| {
+        // A redo that was cut short is taken back first, whichever turn it was of.
+        let half_redone = self.unfinished.as_ref().map(|(_, step)| step.turn);
+        let mut turns =
+            self.turns.iter_mut().filter(|turn| half_redone.is_none_or(|number| number == turn.turn));
+        let turn = turns.rfind(|turn| {
             turn.standing().any(|change| is_chosen(&change.name, paths))
                 || turn.left_alone.iter().any(is_claimed)
         })?;
@@ -161,4 +165,26 @@ fn take_back(steps: &mut Vec<Step>, is_meant: impl Fn(&Step) -> bool, paths: &[N
     let taken = steps[at].split_off(paths);
     steps.retain(|step| !step.names.is_empty());
     Some(taken.reversed())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_undo_goes_back_on_a_redo_that_was_cut_short() {
+        let turn = |turn| {
+            let change = Change {
+                name: Name::of("a".as_ref()),
+                from: None,
+                to: Some(Node::Link(vec![])),
+                is_ignored: false,
+            };
+            TurnChanges { turn, own: vec![change], ..TurnChanges::default() }
+        };
+        let mut history = History { turns: vec![turn(1), turn(2)], ..History::default() };
+        history.begin(Direction::Redo, Step { turn: 1, ..Step::default() }, false);
+
+        assert_eq!(history.take_next(Direction::Undo, &[], false).unwrap().turn, 1);
+    }
 }

@@ -104,9 +104,8 @@ async fn prepare(
     mut task: Task,
     settings: &Settings,
 ) -> Result<(Task, TurnOrder)> {
-    if task.turns > 0 && !task.is_live() && context.services.state.is_open(task.task_id) {
-        let message = format!("{} is open in the agent's own interface", task.task_id);
-        return Err(Error::refused(message, "leave that first, or start a new task"));
+    if task.turns > 0 && !task.is_live() {
+        context.check_not_open(task.task_id)?;
     }
     super::undo::settle(context, &task, settings).await?;
     let had_plan = task.has_finished_plan();
