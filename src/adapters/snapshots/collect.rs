@@ -84,7 +84,7 @@ impl Store {
                     (Some(history.blobs()), history.unfinished.is_some() || kept.is_empty())
                 }
                 Holder::Cache => {
-                    let exists = |(root, _): &Latest| Path::new(OsStr::from_bytes(root)).exists();
+                    let exists = |((root, _), _): &Latest| Path::new(OsStr::from_bytes(root)).exists();
                     (
                         load::<Latest>(&path).ok().flatten().filter(exists).map(|(_, latest)| blobs(&latest)),
                         false,

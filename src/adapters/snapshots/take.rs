@@ -9,7 +9,10 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{Coverage, Store, load, now, save, walk::Walk};
+use super::{
+    Coverage, Store, load, now, save,
+    walk::{Listing, Walk},
+};
 use crate::domain::{
     changes::tree::{Entry, Gap, Nanoseconds, Node, Snapshot},
     error::{Doing, Error, Result},
@@ -30,8 +33,9 @@ pub enum Taken {
     TooLarge(String),
 }
 
-/// The directory, and its latest snapshot.
-pub(super) type Latest = (Vec<u8>, Snapshot);
+/// The directory, and its listings that no ignore rule matched. It can be read without the rest.
+type Heading = (Vec<u8>, Vec<Listing>);
+pub(super) type Latest = (Heading, Snapshot);
 
 impl Store {
     pub fn take(&self, root: &Path, progress: Progress) -> Result<Taken> {
@@ -49,9 +53,19 @@ impl Store {
         let (taken_at, cache_file) = (now(), self.cache_file(root));
         let state = self.state.root().canonicalize().doing("find", self.state.root())?;
         let most_files = coverage.files.saturating_mul(if earlier.is_some() { ROOM_TO_GROW } else { 1 });
-        let walk =
-            Walk { root, state: &state, coverage, most_files, earlier, files: 0.into(), bytes: 0.into() };
-        let (cache, entries) = rayon::join(|| load::<Latest>(&cache_file), || walk.run());
+        let (_, known_plain) = load::<Heading>(&cache_file).ok().flatten().unwrap_or_default();
+        let walk = Walk {
+            root,
+            state: &state,
+            coverage,
+            most_files,
+            earlier,
+            files: 0.into(),
+            bytes: 0.into(),
+            known_plain: &known_plain,
+            plain: Default::default(),
+        };
+        let (entries, cache) = rayon::join(|| walk.run(), || load::<Latest>(&cache_file));
         let cache = cache.ok().flatten().unwrap_or_default().1;
         let mut entries = match entries {
             Ok(Ok(entries)) => entries,
@@ -62,6 +76,8 @@ impl Store {
         };
         let is_same_length = entries.len() == cache.entries.len();
         let unknown = fill_from(&cache, &mut entries);
+        // Freeing so many names need hold nobody up.
+        rayon::spawn(|| drop(cache));
         let (total, done) = (unknown.len(), AtomicUsize::new(0));
         unknown.into_par_iter().try_for_each(|entry| {
             if !progress(done.fetch_add(1, Relaxed), total) {
@@ -71,7 +87,9 @@ impl Store {
         })?;
         let snapshot = Snapshot { taken_at, entries };
         if total > 0 || !is_same_length {
-            save(&cache_file, &(root.as_os_str().as_bytes(), &snapshot))?;
+            let mut plain = walk.plain.into_inner().unwrap_or_default();
+            plain.sort_unstable();
+            save(&cache_file, &((root.as_os_str().as_bytes(), plain), &snapshot))?;
             self.objects.sync_soon([]);
             self.note_growth();
         }

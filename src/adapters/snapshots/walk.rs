@@ -1,14 +1,18 @@
 //! Listing a directory tree, with each entry's stamp. No file is read, but for ignore rules.
 
 use std::{
+    cell::LazyCell,
     ffi::OsStr,
     fs, iter,
     os::{
         fd::OwnedFd,
         unix::ffi::{OsStrExt, OsStringExt},
     },
-    path::{Path, PathBuf},
-    sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    path::Path,
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -40,33 +44,71 @@ pub struct Walk<'a> {
     pub earlier: Option<&'a Snapshot>,
     pub files: AtomicUsize,
     pub bytes: AtomicU64,
+    /// Matching is a good part of a walk, so it is spared where an earlier walk matched nothing.
+    pub known_plain: &'a [Listing],
+    pub plain: Mutex<Vec<Listing>>,
+}
+
+/// A hash of a directory's names, and of the ignore rules in force there.
+pub type Listing = [u8; 16];
+
+/// Entries in order. They are joined once, so that none is copied for each level above it.
+type Runs = Vec<Vec<Entry>>;
+
+struct RuleFile {
+    rules: Gitignore,
+    hash: blake3::Hash,
 }
 
 /// The ignore rules in force, nearest first.
 #[derive(Clone, Copy)]
 struct Rules<'a> {
-    own: &'a [Gitignore],
+    own: &'a [RuleFile],
     outer: Option<&'a Rules<'a>>,
     tracked: &'a Tracked<'a>,
 }
 
 impl Rules<'_> {
+    fn files(&self) -> impl Iterator<Item = &RuleFile> {
+        iter::successors(Some(self), |rules| rules.outer).flat_map(|rules| rules.own)
+    }
+
+    fn listing(&self, children: &[(Name, Option<Stat>)]) -> Listing {
+        let mut bytes: Vec<u8> = self.files().flat_map(|file| *file.hash.as_bytes()).collect();
+        for (name, stat) in children {
+            bytes.extend_from_slice(name.path().as_os_str().as_bytes());
+            bytes.extend([0, u8::from(is_directory(stat))]);
+        }
+        let mut listing = Listing::default();
+        blake3::Hasher::new().update(&bytes).finalize_xof().fill(&mut listing);
+        listing
+    }
+
     fn ignore(&self, path: &Path, is_directory: bool) -> bool {
-        let all = iter::successors(Some(self), |rules| rules.outer).flat_map(|rules| rules.own);
+        let all = self.files().map(|file| &file.rules);
         let verdict = all.map(|rules| rules.matched(path, is_directory)).find(|verdict| !verdict.is_none());
         verdict.is_some_and(|verdict| verdict.is_ignore())
     }
 }
 
-fn rules_in(file: &Path, base: &Path) -> Option<Gitignore> {
+fn rules_in(file: &Path, base: &Path) -> Option<RuleFile> {
     // Reading a pipe of that name would never end.
     let mut builder = file.is_file().then(|| GitignoreBuilder::new(base))?;
+    let hash = blake3::Hasher::new()
+        .update(base.as_os_str().as_bytes())
+        .update_reader(fs::File::open(file).ok()?)
+        .ok()?
+        .finalize();
     builder.add(file);
-    builder.build().ok().filter(|rules| !rules.is_empty())
+    builder.build().ok().filter(|rules| !rules.is_empty()).map(|rules| RuleFile { rules, hash })
+}
+
+fn is_directory(stat: &Option<Stat>) -> bool {
+    stat.as_ref().is_some_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir())
 }
 
 impl Walk<'_> {
-    fn repository_rules(&self, repository: &Repository) -> Vec<Gitignore> {
+    fn repository_rules(&self, repository: &Repository) -> Vec<RuleFile> {
         let excluded = repository.ignore_files(self.coverage.home.as_deref());
         let files = excluded.iter().chain(&self.coverage.global_ignore);
         files.filter_map(|file| rules_in(file, &repository.checkout)).collect()
@@ -79,7 +121,9 @@ impl Walk<'_> {
         let above = above.filter_map(|directory| rules_in(&directory.join(".gitignore"), directory));
         let rules: Vec<_> = above.chain(self.repository_rules(&repository)).collect();
         let rules = Rules { own: &rules, outer: None, tracked: &Tracked::of(&repository) };
-        let entries = self.list(&Name::default(), rules, false, 0)?;
+        let runs = self.list(&Name::default(), rules, false, 0)?;
+        let mut entries = Vec::with_capacity(runs.iter().map(Vec::len).sum());
+        runs.into_iter().for_each(|run| entries.extend(run));
         Ok(self.excess().map_or(Ok(entries), Err))
     }
 
@@ -92,7 +136,7 @@ impl Walk<'_> {
             .then(|| format!("holds more than {bytes} bytes (max_snapshot_store_bytes)"))
     }
 
-    fn list(&self, name: &Name, outer: Rules, is_ignored: bool, depth: usize) -> std::io::Result<Vec<Entry>> {
+    fn list(&self, name: &Name, outer: Rules, is_ignored: bool, depth: usize) -> std::io::Result<Runs> {
         if depth > DEEPEST {
             return Err(std::io::ErrorKind::InvalidFilename.into());
         }
@@ -112,49 +156,68 @@ impl Walk<'_> {
         let tracked = repository.as_ref().map(Tracked::of);
         let rules =
             Rules { own: &own, outer: Some(&outer), tracked: tracked.as_ref().unwrap_or(outer.tracked) };
-        let entry = |name: Name| {
-            let stat = match at::statat(&handle, name.last(), AtFlags::SYMLINK_NOFOLLOW) {
-                Err(Errno::NOENT) => return None,
-                stat => stat.ok(),
-            };
-            let is_directory = stat.is_some_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir());
-            let mut path = PathBuf::with_capacity(directory.as_os_str().len() + 1 + name.last().len());
-            path.extend([directory.as_os_str(), name.last()]);
-            let is_ignored = (is_ignored || rules.ignore(&path, is_directory)) && !rules.tracked.has(&path);
-            let may_skip = is_ignored && !(is_directory && rules.tracked.has_any_in(&path));
-            let node = match &stat {
-                _ if name.last() == ".git" || (is_directory && path == self.state) => {
-                    Node::Uncovered(Gap::Internal)
-                }
-                Some(stat) => self.node(&name, stat, may_skip),
-                None => Node::Uncovered(Gap::Unreadable),
-            };
-            Some(Entry { name, node, stamp: stat.as_ref().map(stamp).unwrap_or_default(), is_ignored })
+        let stat = |name: Name| match at::statat(&handle, name.last(), AtFlags::SYMLINK_NOFOLLOW) {
+            Err(Errno::NOENT) => None,
+            stat => Some((name, stat.ok())),
         };
-        let entries: Vec<Entry> =
-            children.into_par_iter().with_min_len(ENTRIES_PER_JOB).filter_map(entry).collect();
+        let children: Vec<_> = match children.len() {
+            ..ENTRIES_PER_JOB => children.into_iter().filter_map(stat).collect(),
+            _ => children.into_par_iter().with_min_len(ENTRIES_PER_JOB).filter_map(stat).collect(),
+        };
+        let entries = self.entries(children, rules, is_ignored);
         drop(handle);
         let blobs = entries.iter().filter_map(|entry| entry.node.blob());
         self.bytes.fetch_add(blobs.map(|blob| bytes_on_disk(blob.size)).sum(), Relaxed);
         let inner: Vec<&Entry> = entries.iter().filter(|entry| entry.node.is_directory()).collect();
+        let list = |entry: &Entry| self.list(&entry.name, rules, entry.is_ignored, depth + 1).ok();
+        let inner: Vec<Option<Runs>> = inner.into_par_iter().map(list).collect();
         if inner.is_empty() {
-            return Ok(entries);
+            return Ok(vec![entries]);
         }
-        let inner = inner
-            .into_par_iter()
-            .map(|entry| self.list(&entry.name, rules, entry.is_ignored, depth + 1).ok());
-        let inner: Vec<Option<Vec<Entry>>> = inner.collect();
-        let mut all = Vec::with_capacity(entries.len() + inner.iter().flatten().map(Vec::len).sum::<usize>());
-        let mut inner = inner.into_iter();
+        let (mut runs, mut run, mut inner) = (Runs::new(), Vec::new(), inner.into_iter());
         for mut entry in entries {
             let inside = entry.node.is_directory().then(|| inner.next().flatten());
             if let Some(None) = inside {
                 entry.node = Node::Uncovered(Gap::Unreadable);
             }
-            all.push(entry);
-            all.extend(inside.flatten().unwrap_or_default());
+            run.push(entry);
+            if let Some(Some(inside)) = inside {
+                runs.push(std::mem::take(&mut run));
+                runs.extend(inside);
+            }
         }
-        Ok(all)
+        runs.push(run);
+        Ok(runs)
+    }
+
+    fn entries(
+        &self,
+        children: Vec<(Name, Option<Stat>)>,
+        rules: Rules,
+        is_inside_ignored: bool,
+    ) -> Vec<Entry> {
+        let listing = rules.listing(&children);
+        let is_known = self.known_plain.binary_search(&listing).is_ok();
+        let mut is_plain = true;
+        let entry = |(name, stat): (Name, Option<Stat>)| {
+            let (path, is_directory) = (LazyCell::new(|| self.root.join(name.path())), is_directory(&stat));
+            let is_matched = is_inside_ignored || (!is_known && rules.ignore(&path, is_directory));
+            is_plain &= !is_matched;
+            let is_ignored = is_matched && !rules.tracked.has(&path);
+            let may_skip = is_ignored && !(is_directory && rules.tracked.has_any_in(&path));
+            let node = match &stat {
+                _ if name.last() == ".git" || (is_directory && *path == self.state) => {
+                    Node::Uncovered(Gap::Internal)
+                }
+                Some(stat) => self.node(&name, stat, may_skip),
+                None => Node::Uncovered(Gap::Unreadable),
+            };
+            drop(path);
+            Entry { name, node, stamp: stat.as_ref().map(stamp).unwrap_or_default(), is_ignored }
+        };
+        let entries = children.into_iter().map(entry).collect();
+        self.plain.lock().unwrap_or_else(PoisonError::into_inner).extend(is_plain.then_some(listing));
+        entries
     }
 
     /// It counts them too, and stops at the limit.

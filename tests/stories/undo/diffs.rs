@@ -107,3 +107,14 @@ fn an_ignored_file_stays_hidden_under_another_name() {
 
     world.supervise(["diff"]).succeeds().omits("secret").shows("+KEY=sample");
 }
+
+#[test]
+fn a_new_ignore_rule_applies_to_a_directory_that_has_not_changed() {
+    let world = World::new();
+    sh(&world, "mkdir app; echo KEY=1 > app/.env; echo '*.log' > .gitignore");
+    turn(&world, "true");
+    sh(&world, "echo .env >> .gitignore");
+    turn(&world, "echo KEY=2 > app/.env");
+
+    world.supervise(["diff"]).succeeds().omits("KEY=").notes("app/.env");
+}
