@@ -28,7 +28,10 @@ fn main() -> Outcome {
     );
     println!("|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
     let sizes: Vec<usize> = std::env::args().filter_map(|size| size.parse().ok()).collect();
-    if sizes.is_empty() { vec![200, 20_000, 200_000] } else { sizes }.into_iter().try_for_each(measure)
+    // `cargo test --benches` only checks that it runs.
+    let usual =
+        if std::env::args().any(|flag| flag == "--bench") { vec![200, 20_000, 200_000] } else { vec![200] };
+    if sizes.is_empty() { usual } else { sizes }.into_iter().try_for_each(measure)
 }
 
 fn measure(files: usize) -> Outcome {
