@@ -16,11 +16,12 @@ use tempfile::TempDir;
 static HEAP: PeakAlloc = PeakAlloc;
 
 const SIZE: Size = Size { cols: 120, rows: 30 };
-const FLOOD_BYTES: usize = 50_000_000;
+/// `cargo test --benches` only checks that it runs.
+const FLOOD_BYTES: usize = if cfg!(debug_assertions) { 100_000 } else { 50_000_000 };
 /// What one read of a terminal gives.
 const CHUNK_BYTES: usize = 4096;
 const ABSENT: &str = r"error|finished in \d+";
-const RUNS: usize = 5;
+const RUNS: usize = if cfg!(debug_assertions) { 1 } else { 5 };
 
 fn main() {
     let plain = block(|_, words| words.join(" "));
