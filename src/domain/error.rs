@@ -35,6 +35,11 @@ impl Error {
     pub fn refused(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(ErrorKind::Refused, message, hint)
     }
+
+    /// A turn is in the way.
+    pub fn busy(message: String) -> Self {
+        Self::new(ErrorKind::Busy, message, "wait for it to end, or cancel it")
+    }
 }
 
 /// Names the file and the step in an I/O error.

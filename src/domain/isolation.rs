@@ -131,9 +131,5 @@ impl Merge {
 
 /// The first of these files, on one line.
 pub fn names(files: &[String]) -> String {
-    let shown: Vec<_> = files.iter().take(NAMES_SHOWN).map(|file| text::headline(file, 150)).collect();
-    match files.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    text::some_of(files.iter().take(NAMES_SHOWN).map(|file| text::headline(file, 150)), files.len())
 }

@@ -62,6 +62,15 @@ pub fn duration(span: Duration) -> String {
     }
 }
 
+/// The first of `total` things, on one line.
+pub fn some_of(shown: impl Iterator<Item = String>, total: usize) -> String {
+    let shown: Vec<String> = shown.collect();
+    match total.saturating_sub(shown.len()) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
 pub fn dollars(amount: f64) -> String {
     if amount == 0.0 || amount >= 0.1 { format!("${amount:.2}") } else { format!("${amount:.4}") }
 }

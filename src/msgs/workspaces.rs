@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use crate::domain::{
     changes::tree::Name,
-    error::{Error, ErrorKind, Result},
+    error::{Error, Result},
     task::TaskId,
 };
 
@@ -57,7 +57,7 @@ impl Workspaces {
             self.0.borrow().users.values().find_map(|user| user.turn_of.filter(|_| user.overlaps(directory)));
         if let Some(task) = writer {
             let message = format!("{task} is still writing in {}", directory.display());
-            return Err(Error::new(ErrorKind::Busy, message, "wait for it to end, or cancel it"));
+            return Err(Error::busy(message));
         }
         let place = self.add(directory, None);
         place.is_free().await;

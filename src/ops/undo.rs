@@ -11,7 +11,7 @@ use crate::{
     },
     domain::{
         changes::{report::Undone, tree::Name},
-        error::{Error, ErrorKind, Result},
+        error::{Error, Result},
         settings::Settings,
         task::{Task, TaskId},
     },
@@ -26,7 +26,7 @@ pub async fn undo(context: &Context, call: Undo) -> Result<(TaskId, Undone)> {
     }
     if task.is_live() {
         let message = format!("{} is still running", task.task_id);
-        return Err(Error::new(ErrorKind::Busy, message, "wait for it to end, or cancel it"));
+        return Err(Error::busy(message));
     }
     context.check_not_open(task.task_id)?;
     let paths = call.paths.iter().map(|path| locate(context, &task, path.as_ref())).collect::<Result<_>>()?;

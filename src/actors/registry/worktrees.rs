@@ -9,7 +9,7 @@ use super::Registry;
 use crate::{
     adapters::worktree::{self, Removal, User},
     domain::{
-        error::{Error, ErrorKind, Result},
+        error::{Error, Result},
         select::{self, Selector},
         task::{Task, TaskId},
     },
@@ -43,7 +43,7 @@ impl Registry {
         task.worktree()?;
         if self.turns.contains_key(&id) {
             let message = format!("{id} is still running");
-            return Err(Error::new(ErrorKind::Busy, message, "wait for it to end, or cancel it"));
+            return Err(Error::busy(message));
         }
         self.worktrees.enter(id)?;
         let holder = Arc::new(());

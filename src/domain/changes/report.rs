@@ -8,6 +8,7 @@ use super::{
     history::{Direction, TurnChanges},
     tree::{Change, Name},
 };
+use crate::domain::text;
 
 const NAMES_RECORDED: usize = 100;
 const NAMES_SHOWN: usize = 10;
@@ -88,11 +89,7 @@ pub fn list(names: &[impl Display]) -> String {
 }
 
 fn some_of(names: &[impl Display], total: usize) -> String {
-    let shown: Vec<String> = names.iter().take(NAMES_SHOWN).map(ToString::to_string).collect();
-    match total.saturating_sub(shown.len()) {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    text::some_of(names.iter().take(NAMES_SHOWN).map(ToString::to_string), total)
 }
 
 pub fn labelled(label: &str, names: &[impl Display]) -> Option<String> {

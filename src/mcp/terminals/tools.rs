@@ -178,11 +178,7 @@ pub async fn wait_for(invocation: Invocation, call: WaitFor) -> Result<Answer> {
         return Err(Error::usage("the pattern is empty", "give a regex, such as `\\$ $`"));
     }
     let wait = wait(&invocation, Some(call.pattern), call.timeout_ms, PATTERN_MS)?;
-    Ok(replies::screen(
-        &operate(&invocation, UseTerminal::waiting(call.session_id, wait.clone())).await?,
-        &wait,
-        json!({}),
-    ))
+    screen_after(&invocation, call.session_id, wait).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -195,11 +191,12 @@ pub struct WaitForExit {
 
 pub async fn wait_for_exit(invocation: Invocation, call: WaitForExit) -> Result<Answer> {
     let wait = Wait { until: Until::Exit, ..wait(&invocation, None, call.timeout_ms, PATTERN_MS)? };
-    Ok(replies::screen(
-        &operate(&invocation, UseTerminal::waiting(call.session_id, wait.clone())).await?,
-        &wait,
-        json!({}),
-    ))
+    screen_after(&invocation, call.session_id, wait).await
+}
+
+async fn screen_after(invocation: &Invocation, id: String, wait: Wait) -> Result<Answer> {
+    let shown = operate(invocation, UseTerminal::waiting(id, wait.clone())).await?;
+    Ok(replies::screen(&shown, &wait, json!({})))
 }
 
 #[derive(Deserialize, JsonSchema)]
