@@ -79,6 +79,7 @@ struct State {
     restarts: BTreeMap<Role, u32>,
     sessions: HashSet<ActorId>,
     is_busy: bool,
+    errands: usize,
     /// Counts the changes of use, so that an idle timer can tell that it is out of date.
     changes: u64,
 }
@@ -114,6 +115,7 @@ impl Actor for RootActor {
             restarts,
             sessions: HashSet::new(),
             is_busy: false,
+            errands: 0,
             changes: 0,
         };
         self.note_change_of_use(&myself, &mut state);
@@ -138,6 +140,10 @@ impl Actor for RootActor {
                 state.is_busy = is_busy;
                 self.note_change_of_use(&myself, state);
             }
+            RootMsg::Errand(has_begun) => {
+                state.errands = if has_begun { state.errands + 1 } else { state.errands - 1 };
+                self.note_change_of_use(&myself, state);
+            }
             RootMsg::Restart(role) => {
                 spawn(role, &state.services).await?;
                 *state.restarts.entry(role).or_default() += 1;
@@ -147,7 +153,7 @@ impl Actor for RootActor {
             RootMsg::Describe(reply) => {
                 let _ = reply.send(Tree {
                     clients: state.sessions.len(),
-                    is_busy: state.is_busy,
+                    is_busy: state.has_work(),
                     restarts: state.restarts.clone(),
                 });
             }
@@ -212,10 +218,16 @@ impl Actor for RootActor {
     }
 }
 
+impl State {
+    fn has_work(&self) -> bool {
+        self.is_busy || self.errands > 0
+    }
+}
+
 impl RootActor {
     fn note_change_of_use(&self, myself: &ActorRef<RootMsg>, state: &mut State) {
         state.changes += 1;
-        if let Some(after) = self.idle_exit.filter(|_| state.sessions.is_empty() && !state.is_busy) {
+        if let Some(after) = self.idle_exit.filter(|_| state.sessions.is_empty() && !state.has_work()) {
             let changes = state.changes;
             myself.send_after(after, move || RootMsg::IdleOver(changes));
         }

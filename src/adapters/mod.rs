@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod audit;
+pub mod collab;
 pub mod directories;
 pub mod doctor;
 pub mod git;
@@ -19,3 +20,4 @@ pub mod socket;
 pub mod store;
 pub mod terminal;
 pub mod worktree;
+pub mod yaml;

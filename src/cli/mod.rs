@@ -4,6 +4,7 @@ mod agents;
 mod approve;
 mod asking;
 mod cancel;
+mod collab;
 mod config;
 mod daemon;
 mod demo;
@@ -120,6 +121,11 @@ enum Verb {
     /// Drive interactive programs in real terminals
     #[command(subcommand, after_help = "Example: supervise term spawn python3")]
     Term(term::Verb),
+    /// Work and review across machines, through a git remote
+    #[command(
+        after_help = "Example: supervise collab open-phase fix-login --goal \"Fix the login redirect\""
+    )]
+    Collab(Box<collab::Args>),
     /// List the agents, and whether each is installed
     #[command(after_help = "Example: supervise agents --json")]
     Agents(tasks::Format),
@@ -212,6 +218,7 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
         Verb::Discard(args) => discard::discard(&client, args).await,
         Verb::Open(args) => open::open(&client, args).await,
         Verb::Term(verb) => term::term(&client, verb).await,
+        Verb::Collab(args) => collab::collab(&client, *args).await,
         Verb::Agents(format) => agents::agents(&client, format).await,
         Verb::Doctor(format) => Ok(doctor::doctor(&client, format).await),
         Verb::Config(args) => config::config(&client, args),

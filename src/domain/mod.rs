@@ -3,6 +3,7 @@
 pub mod budget;
 pub mod changes;
 pub mod clock;
+pub mod collab;
 pub mod environment;
 pub mod error;
 pub mod event;
@@ -11,6 +12,7 @@ pub mod keys;
 pub mod permission;
 pub mod queue;
 pub mod restart;
+pub mod review;
 pub mod screen;
 pub mod select;
 pub mod settings;

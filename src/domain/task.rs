@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    changes::report::Changed, error::Error, isolation::Isolation, permission::Request, settings::Dollars,
-    text, usage::Usage,
+    changes::report::Changed, collab::Seat, error::Error, isolation::Isolation, permission::Request,
+    settings::Dollars, text, usage::Usage,
 };
 
 /// The record holds the start of each prompt. The transcript holds all of it.
@@ -25,6 +25,8 @@ pub struct Task {
     pub add_dirs: Vec<PathBuf>,
     #[serde(flatten)]
     pub isolation: Option<Isolation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub collab: Option<Seat>,
     pub access: Access,
     /// The latest turn was asked for a plan. Once that is done, a follow-up carries it out at `edit`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -2,6 +2,7 @@
 
 mod agents;
 mod asking;
+mod collab;
 mod progress;
 mod replies;
 pub mod terminals;
@@ -40,6 +41,7 @@ use tool::{Answer, Invocation, ToolSpec};
 pub enum Group {
     Agents,
     Terminals,
+    Collab,
 }
 
 impl Group {
@@ -52,10 +54,11 @@ impl Group {
         }
     }
 
-    fn tools(self) -> Vec<ToolSpec> {
+    fn tools(self, collab_prefix: &str) -> Vec<ToolSpec> {
         match self {
             Self::Agents => agents::tools(),
             Self::Terminals => terminals::tools(),
+            Self::Collab => collab::tools().into_iter().map(|spec| spec.prefixed(collab_prefix)).collect(),
         }
     }
 
@@ -63,6 +66,7 @@ impl Group {
         match self {
             Self::Agents => agents::INSTRUCTIONS,
             Self::Terminals => terminals::INSTRUCTIONS,
+            Self::Collab => collab::INSTRUCTIONS,
         }
     }
 }
@@ -85,9 +89,11 @@ pub async fn serve(client: Client, mut groups: Vec<Group>) -> Result<()> {
             "to send it to an agent, pipe it to `supervise -` or `supervise \"what to do with it\"`",
         ));
     }
+    let collab_prefix = if groups == [Group::Collab] { "" } else { collab::PREFIX };
     let server = Server {
+        collab_prefix,
         client: Arc::new(client),
-        tools: groups.iter().flat_map(|group| group.tools()).collect(),
+        tools: groups.iter().flat_map(|group| group.tools(collab_prefix)).collect(),
         instructions: groups.iter().map(|group| group.instructions()).collect::<Vec<_>>().join("\n\n"),
         has_terminals: groups.contains(&Group::Terminals),
         in_flight: Mutex::default(),
@@ -108,6 +114,7 @@ struct Server {
     tools: Vec<ToolSpec>,
     instructions: String,
     has_terminals: bool,
+    collab_prefix: &'static str,
     /// rmcp's own token also trips on a disconnect, which must cancel no task.
     in_flight: Mutex<HashMap<RequestId, CancellationToken>>,
     memory: Arc<Mutex<asking::Memory>>,
@@ -160,6 +167,7 @@ impl ServerHandler for Server {
             cancelled,
             memory: self.memory.clone(),
             progress: 0.into(),
+            collab_prefix: self.collab_prefix,
         };
         let answer = match request.request_state {
             Some(key) => asking::resume(invocation, key, request.input_responses).await,

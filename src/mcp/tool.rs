@@ -31,6 +31,7 @@ pub struct Invocation {
     pub memory: Arc<Mutex<Memory>>,
     /// The notifications sent so far. Their count must rise over the whole call.
     pub progress: AtomicU32,
+    pub collab_prefix: &'static str,
 }
 
 impl Invocation {
@@ -66,6 +67,8 @@ pub enum Nature {
     Adjusts,
     /// It sets an agent or a program to work.
     Delegates,
+    /// It adds to a git remote.
+    Publishes,
 }
 
 #[derive(serde::Deserialize, JsonSchema)]
@@ -89,11 +92,12 @@ impl ToolSpec {
         P: JsonSchema + DeserializeOwned + 'static,
         F: Future<Output = Result<Answer>> + Send + 'static,
     {
+        let reaches_out = matches!(nature, Nature::Delegates | Nature::Publishes);
         let annotations = ToolAnnotations::new()
             .read_only(nature == Nature::Reads)
             .destructive(matches!(nature, Nature::Stops | Nature::Delegates))
-            .idempotent(nature != Nature::Delegates)
-            .open_world(nature == Nature::Delegates);
+            .idempotent(!reaches_out)
+            .open_world(reaches_out);
         let handler: Handler = Box::new(move |invocation, mut arguments| {
             // Some models send null for what they leave out.
             arguments.retain(|_, value| !value.is_null());
@@ -109,6 +113,11 @@ impl ToolSpec {
             }
         });
         Self { tool: Tool::new(name, description, flat_schema::<P>()).with_annotations(annotations), handler }
+    }
+
+    pub fn prefixed(mut self, prefix: &str) -> Self {
+        self.tool.name = format!("{prefix}{}", self.tool.name).into();
+        self
     }
 
     pub async fn call(&self, invocation: Invocation, arguments: JsonObject) -> Result<Answer> {

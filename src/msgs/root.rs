@@ -12,6 +12,8 @@ pub enum RootMsg {
     Connected(UnixStream),
     /// Whether there is any turn, terminal or kept process.
     Busy(bool),
+    /// Work that goes on without its client has begun, or ended.
+    Errand(bool),
     /// A failed child's backoff is over.
     Restart(Role),
     /// The wait that began at this count of changes is over.
@@ -63,11 +65,25 @@ impl Root {
         let _ = self.0.cast(RootMsg::Busy(is_busy));
     }
 
+    /// Keeps the daemon up until it is dropped.
+    pub fn errand(&self) -> Errand {
+        let _ = self.0.cast(RootMsg::Errand(true));
+        Errand(self.clone())
+    }
+
     pub async fn describe(&self) -> Result<Tree> {
         self.0.call(RootMsg::Describe, None).await.map_err(|_| gone())?.success_or(gone())
     }
 
     pub fn stop(&self, reason: &str) {
         self.0.stop(Some(reason.into()));
+    }
+}
+
+pub struct Errand(Root);
+
+impl Drop for Errand {
+    fn drop(&mut self) {
+        let _ = self.0.0.cast(RootMsg::Errand(false));
     }
 }

@@ -1,5 +1,6 @@
 //! What a client can ask for: the guards, then calls on the actors' handles.
 
+mod collab;
 mod permissions;
 mod prompt;
 mod terminals;
@@ -15,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     adapters::{
+        git::User,
         repair::{Repaired, repair},
         settings,
     },
@@ -92,6 +94,21 @@ impl Context {
         environment
     }
 
+    async fn user(&self) -> User {
+        User { environment: self.repaired().await.environment.clone(), inheritance: self.caller.inheritance }
+    }
+
+    /// A call is dropped when its client goes, which must not leave a repository half changed.
+    async fn to_the_end<T, F>(&self, work: impl FnOnce(Self) -> F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let (work, errand) = (work(self.clone()), self.services.root.errand());
+        let outcome = tokio::spawn(async move { (work.await, drop(errand)).0 }).await;
+        outcome.map_err(|_| Error::refused("the daemon failed on this request", "read its log"))?
+    }
+
     pub async fn run(&self, request: Request) -> Result<Box<RawValue>> {
         match request {
             Request::Prompt(call) => self.reply(call, prompt::prompt).await,
@@ -103,6 +120,8 @@ impl Context {
             Request::MergeWork(call) => self.reply(call, worktrees::merge).await,
             Request::DiscardWork(call) => self.reply(call, worktrees::discard).await,
             Request::Undo(call) => self.reply(call, undo::undo).await,
+            Request::Collab(call) => self.reply(call, collab::collab).await,
+            Request::FillRole(call) => self.reply(call, collab::fill_role).await,
             Request::List(call) => self.reply(call, list).await,
             Request::SpawnTerminal(call) => self.reply(call, terminals::spawn).await,
             Request::UseTerminal(call) => self.reply(call, terminals::operate).await,

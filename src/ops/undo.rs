@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Context, worktrees::to_the_end};
+use super::Context;
 use crate::{
     adapters::{
         repository::{Repository, real_path},
@@ -33,12 +33,15 @@ pub async fn undo(context: &Context, call: Undo) -> Result<(TaskId, Undone)> {
     let wish = Wish { direction: call.direction, paths, force: call.force, dry_run: call.dry_run };
     let (services, coverage) =
         (context.services.clone(), Coverage::new(&settings, &context.caller.environment));
-    to_the_end(async move {
-        let _place = services.workspaces.hold(&task.cwd).await?;
-        in_background(move || Ok((task.task_id, Store::open(&services.state, coverage)?.undo(&task, &wish)?)))
+    context
+        .to_the_end(async move |_| {
+            let _place = services.workspaces.hold(&task.cwd).await?;
+            in_background(move || {
+                Ok((task.task_id, Store::open(&services.state, coverage)?.undo(&task, &wish)?))
+            })
             .await
-    })
-    .await
+        })
+        .await
 }
 
 /// Closes the turn that a fault left open, while the record still says when it ended.

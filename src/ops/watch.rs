@@ -64,6 +64,16 @@ pub async fn watch(context: &Context, mut call: Watch) -> Result<Watched> {
     }
 }
 
+/// Waits through any request that the turn makes.
+pub async fn end_of(context: &Context, mut task: Arc<Task>) -> Result<Arc<Task>> {
+    while task.is_live() {
+        let seen = Some(task.situation().into());
+        task =
+            watch(context, Watch { seen, ..Watch::until_end(Selector::Id(task.task_id), None) }).await?.task;
+    }
+    Ok(task)
+}
+
 pub async fn cancel(context: &Context, call: Cancel) -> Result<Arc<Task>> {
     let registry = &context.services.registry;
     let Found { task, live } = registry.find(&call.task).await?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Context;
 use crate::{
-    adapters::worktree::{self, Removal, User, Worktree},
+    adapters::worktree::{self, Removal, Worktree},
     domain::{
         error::{Error, Result},
         isolation::Isolation,
@@ -18,43 +18,43 @@ use crate::{
 };
 
 pub async fn merge(context: &Context, call: MergeWork) -> Result<Merged> {
-    let context = context.clone();
-    to_the_end(async move {
-        let reservation = reserve(&context, &call.task).await?;
-        let (task, user) = (&reservation.task, user(&context).await);
-        let isolation = task.worktree()?;
-        if !isolation.worktree.exists() {
-            return Err(Error::refused(
-                format!("the worktree of {} is gone: {}", task.task_id, isolation.worktree.display()),
-                format!("`git merge {}` brings home what was committed there", isolation.branch),
-            ));
-        }
-        let _place = context.services.workspaces.hold(&isolation.repo).await?;
-        let merge = Worktree::open(isolation, &user).await?.merge().await?;
-        let merged = Isolation { merged_turn: Some(task.turns), ..isolation.clone() };
-        Ok(Merged { task: amend(&context, task, merged).await?, merge })
-    })
-    .await
+    context
+        .to_the_end(async move |context| {
+            let reservation = reserve(&context, &call.task).await?;
+            let (task, user) = (&reservation.task, context.user().await);
+            let isolation = task.worktree()?;
+            if !isolation.worktree.exists() {
+                return Err(Error::refused(
+                    format!("the worktree of {} is gone: {}", task.task_id, isolation.worktree.display()),
+                    format!("`git merge {}` brings home what was committed there", isolation.branch),
+                ));
+            }
+            let _place = context.services.workspaces.hold(&isolation.repo).await?;
+            let merge = Worktree::open(isolation, &user).await?.merge().await?;
+            let merged = Isolation { merged_turn: Some(task.turns), ..isolation.clone() };
+            Ok(Merged { task: amend(&context, task, merged).await?, merge })
+        })
+        .await
 }
 
 pub async fn discard(context: &Context, call: DiscardWork) -> Result<Discarded> {
-    let context = context.clone();
-    to_the_end(async move {
-        let reservation = reserve(&context, &call.task).await?;
-        let task = &reservation.task;
-        let isolation = task.worktree()?;
-        match worktree::remove(isolation, &user(&context).await, call.force).await? {
-            Removal::Done(warning) => {
-                let removed = Isolation { worktree_removed: true, ..isolation.clone() };
-                Ok(Discarded { task: amend(&context, task, removed).await?, warning })
+    context
+        .to_the_end(async move |context| {
+            let reservation = reserve(&context, &call.task).await?;
+            let task = &reservation.task;
+            let isolation = task.worktree()?;
+            match worktree::remove(isolation, &context.user().await, call.force).await? {
+                Removal::Done(warning) => {
+                    let removed = Isolation { worktree_removed: true, ..isolation.clone() };
+                    Ok(Discarded { task: amend(&context, task, removed).await?, warning })
+                }
+                Removal::HoldsWork(work) => Err(Error::refused(
+                    format!("the worktree of {} holds work that exists nowhere else: {work}", task.task_id),
+                    "merge it first, or drop it for good with `--force` or force=true",
+                )),
             }
-            Removal::HoldsWork(work) => Err(Error::refused(
-                format!("the worktree of {} holds work that exists nowhere else: {work}", task.task_id),
-                "merge it first, or drop it for good with `--force` or force=true",
-            )),
-        }
-    })
-    .await
+        })
+        .await
 }
 
 async fn reserve(context: &Context, selector: &Selector) -> Result<Reservation> {
@@ -69,19 +69,4 @@ async fn amend(context: &Context, task: &Task, isolation: Isolation) -> Result<A
     context.services.persistence.save(&task).await?;
     context.services.registry.amended(task.clone()).await?;
     Ok(task)
-}
-
-pub(super) async fn user(context: &Context) -> User {
-    User {
-        environment: context.repaired().await.environment.clone(),
-        inheritance: context.caller.inheritance,
-    }
-}
-
-/// A call is dropped when its client goes, which must not leave a repository half changed.
-pub(super) async fn to_the_end<T: Send + 'static>(
-    work: impl Future<Output = Result<T>> + Send + 'static,
-) -> Result<T> {
-    let outcome = tokio::spawn(work).await;
-    outcome.map_err(|_| Error::refused("the daemon failed on this request", "read its log"))?
 }

@@ -10,6 +10,7 @@ mod at_a_terminal;
 mod bad_input;
 mod budgets;
 mod codex;
+mod collab;
 mod conversations;
 mod daemon;
 mod demo;

@@ -1,6 +1,7 @@
 //! The harness for tests of the real binary. Every wait in it has a deadline.
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part of the harness")]
 
+mod collab;
 mod command;
 mod fake;
 mod mcp;
@@ -13,6 +14,7 @@ mod world;
 
 use std::time::{Duration, Instant};
 
+pub use collab::{Side, two_sides};
 pub use command::{Command, Outcome, Running};
 pub use fake::{Child, FakeAgent, Gate, Launch, SESSION, Script};
 pub use mcp::{Mcp, Opening, Reply};

@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 use super::task::{Assignment, TaskActor};
 use crate::{
     adapters::{
+        git::User,
         store::{records::Records, transcript::Transcript},
-        worktree::User,
     },
     domain::{
         error::{Error, ErrorKind, Result},

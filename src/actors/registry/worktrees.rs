@@ -7,7 +7,10 @@ use std::{
 
 use super::Registry;
 use crate::{
-    adapters::worktree::{self, Removal, User},
+    adapters::{
+        git::User,
+        worktree::{self, Removal},
+    },
     domain::{
         error::{Error, Result},
         select::{self, Selector},

@@ -2,12 +2,15 @@
 //! repository names.
 
 mod call;
+pub mod paths;
 mod programs;
 #[cfg(test)]
 mod tests;
+pub mod trees;
 
 use std::{
     ffi::{OsStr, OsString},
+    os::unix::ffi::OsStringExt,
     path::{Path, PathBuf},
 };
 
@@ -56,6 +59,19 @@ const FIXED: &[(&str, &str)] = &[
     // Callers match on some of git's words.
     ("LANGUAGE", "en"),
 ];
+
+/// The client for whom git is run.
+#[derive(Clone)]
+pub struct User {
+    pub environment: Environment,
+    pub inheritance: Inheritance,
+}
+
+impl User {
+    pub async fn git(&self, directory: &Path) -> Result<Git> {
+        Git::open(directory, &self.environment, self.inheritance).await
+    }
+}
 
 /// git, in one directory, as one caller would run it.
 #[derive(Clone)]
@@ -110,4 +126,15 @@ pub fn without_repository(environment: &Environment) -> Environment {
 /// The fields of `-z` output.
 pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split_inclusive(|&byte| byte == 0).map(|field| field.strip_suffix(b"\0").unwrap_or(field))
+}
+
+/// A path that `git rev-parse` knows.
+pub async fn locate(git: &Git, question: &[&str]) -> Result<PathBuf> {
+    let mut path = git.call(["rev-parse", "--path-format=absolute"].iter().chain(question)).bytes().await?;
+    path.pop();
+    Ok(OsString::from_vec(path).into())
+}
+
+pub async fn resolve(git: &Git, revision: &str) -> Result<Option<String>> {
+    git.call(["rev-parse", "--verify", "--quiet", revision]).answer().await
 }

@@ -8,16 +8,12 @@ mod create;
 mod ignored;
 mod include;
 mod merge;
-mod paths;
 mod place;
 mod remove;
-mod trees;
 mod work;
 
 use std::{
-    ffi::OsString,
     fs,
-    os::unix::ffi::OsStringExt,
     path::{Path, PathBuf},
 };
 
@@ -26,28 +22,14 @@ use tokio::sync::Mutex;
 pub use create::{Created, create};
 pub use remove::{Removal, remove};
 
-use super::{git::Git, platform::Inheritance};
+use super::git::{Git, User, locate, paths, resolve, trees};
 use crate::domain::{
-    environment::Environment,
     error::{Doing, Error, Result},
     isolation::Isolation,
 };
 
 /// git fails if it lists a repository's worktrees while another is half made.
 static LIST_OF_WORKTREES: Mutex<()> = Mutex::const_new(());
-
-/// The client for whom git is run.
-#[derive(Clone)]
-pub struct User {
-    pub environment: Environment,
-    pub inheritance: Inheritance,
-}
-
-impl User {
-    async fn git(&self, directory: &Path) -> Result<Git> {
-        Git::open(directory, &self.environment, self.inheritance).await
-    }
-}
 
 /// Only one may be open for a task at a time.
 pub struct Worktree<'a> {
@@ -125,17 +107,6 @@ fn no_checkout(top: &Path) -> Error {
         format!("{} is no longer the git checkout that it was", top.display()),
         "put it back, or copy the work out by hand and discard the worktree by force",
     )
-}
-
-/// A path that `git rev-parse` knows.
-async fn locate(git: &Git, question: &[&str]) -> Result<PathBuf> {
-    let mut path = git.call(["rev-parse", "--path-format=absolute"].iter().chain(question)).bytes().await?;
-    path.pop();
-    Ok(OsString::from_vec(path).into())
-}
-
-async fn resolve(git: &Git, revision: &str) -> Result<Option<String>> {
-    git.call(["rev-parse", "--verify", "--quiet", revision]).answer().await
 }
 
 /// File work, off the daemon's one thread.

@@ -4,6 +4,7 @@
 //! [`Reply`] to each call, in any order. A stream is a [`Watch`] made again from the cursor of the
 //! last, so a client is never sent more than it asked for.
 
+mod collab;
 mod terminals;
 mod worktrees;
 
@@ -11,6 +12,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+pub use collab::*;
 pub use terminals::{CloseTerminal, ListTerminals, PaintTerminal, SpawnTerminal, UseTerminal};
 pub use worktrees::*;
 
@@ -22,6 +24,7 @@ use crate::{
     adapters::{directories::Origin, platform::Inheritance},
     domain::{
         changes::{history::Direction, report::Undone},
+        collab::Seat,
         environment::Environment,
         error::Result,
         permission::{self, Grant, Verdict},
@@ -34,7 +37,7 @@ use crate::{
 };
 
 /// Both sides must have the same. Raise the number with any change to what is sent.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+5");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+6");
 
 /// This and [`Welcome`] keep their shape in every version, so that versions can tell each other apart.
 #[derive(Serialize, Deserialize)]
@@ -122,6 +125,8 @@ calls! {
     Undo => (TaskId, Undone),
     MergeWork => Merged,
     DiscardWork => Discarded,
+    Collab => Collaborated,
+    FillRole => RoleFilled,
     List => Listing,
     Cancel => Arc<Task>,
     SpawnTerminal => Shown,
@@ -159,6 +164,9 @@ pub struct Prompt {
     pub max_tokens: Option<u64>,
     pub waits_for_limit: bool,
     pub keep_running: bool,
+    /// Only the daemon sets it.
+    #[serde(skip)]
+    pub collab: Option<Seat>,
 }
 
 /// Who stays with a turn.

@@ -4,35 +4,35 @@ use crate::{
     adapters::worktree::{self, Created},
     domain::{error::Result, isolation::Isolation, settings::Settings, task::Task},
     msgs::protocol::{Prompt, Prompted},
-    ops::{Context, worktrees},
+    ops::Context,
 };
 
 pub async fn begin(context: &Context, call: Prompt, task: Task, settings: Settings) -> Result<Prompted> {
-    let context = context.clone();
-    worktrees::to_the_end(async move {
-        // Most refusals can come before a large checkout is made for nothing.
-        super::prepare(&context, &call, task.clone(), &settings).await?;
-        let under = match &settings.worktree_dir {
-            Some(directory) => context.caller.origin().absolute(directory),
-            None => context.services.state.worktrees(),
-        };
-        let user = worktrees::user(&context).await;
-        let Created { isolation, cwd, warnings } =
-            worktree::create(&user, &task.cwd, &under, task.name.as_ref().unwrap_or(&task.agent)).await?;
-        let isolation = Isolation { needs_setup: settings.worktree_setup.is_some(), ..isolation };
-        let task = Task { cwd, isolation: Some(isolation.clone()), ..task };
-        let start = async {
-            let (task, mut order) = super::prepare(&context, &call, task, &settings).await?;
-            order.warnings.extend(warnings);
-            super::admit(&context, task, order).await
-        };
-        let started = start.await;
-        if started.is_err()
-            && let Err(error) = worktree::remove(&isolation, &user, true).await
-        {
-            tracing::warn!("the worktree of a task that was refused is left: {error}");
-        }
-        started
-    })
-    .await
+    context
+        .to_the_end(async move |context| {
+            // Most refusals can come before a large checkout is made for nothing.
+            super::prepare(&context, &call, task.clone(), &settings).await?;
+            let under = match &settings.worktree_dir {
+                Some(directory) => context.caller.origin().absolute(directory),
+                None => context.services.state.worktrees(),
+            };
+            let user = context.user().await;
+            let Created { isolation, cwd, warnings } =
+                worktree::create(&user, &task.cwd, &under, task.name.as_ref().unwrap_or(&task.agent)).await?;
+            let isolation = Isolation { needs_setup: settings.worktree_setup.is_some(), ..isolation };
+            let task = Task { cwd, isolation: Some(isolation.clone()), ..task };
+            let start = async {
+                let (task, mut order) = super::prepare(&context, &call, task, &settings).await?;
+                order.warnings.extend(warnings);
+                super::admit(&context, task, order).await
+            };
+            let started = start.await;
+            if started.is_err()
+                && let Err(error) = worktree::remove(&isolation, &user, true).await
+            {
+                tracing::warn!("the worktree of a task that was refused is left: {error}");
+            }
+            started
+        })
+        .await
 }

@@ -30,6 +30,7 @@ pub async fn prompt(context: &Context, mut call: Prompt) -> Result<Prompted> {
     let agent = catalog::find(&settings, call.agent.as_ref().unwrap_or(&settings.default_agent))?;
     let fresh = Task {
         name: call.name.clone(),
+        collab: call.collab.clone(),
         cwd: context.directory(call.cwd.as_deref(), &settings)?,
         access: guards::usual_access(&settings),
         agent: agent.name.clone(),

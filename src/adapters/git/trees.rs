@@ -1,6 +1,7 @@
 //! Turning files into trees and commits, without touching anybody's index.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     path::{Path, PathBuf},
 };
@@ -17,15 +18,25 @@ use crate::{
 const SUBMODULE: &str = "160000";
 const ABSENT: &str = "000000";
 
-/// An index of our own.
 pub struct Index<'a> {
     git: &'a Git,
-    file: PathBuf,
+    /// `None` for the checkout's own.
+    file: Option<PathBuf>,
 }
 
 impl<'a> Index<'a> {
+    pub fn own(git: &'a Git) -> Self {
+        Self { git, file: None }
+    }
+
+    /// The caller has `file` to itself, so whatever is there was left by a run that was killed.
+    pub fn empty(git: &'a Git, file: PathBuf) -> Self {
+        let _ = (fs::remove_file(&file), fs::remove_file(file.with_added_extension("lock")));
+        Self { git, file: Some(file) }
+    }
+
     pub async fn of_tree(git: &'a Git, file: PathBuf, tree: &str) -> Result<Self> {
-        let index = Self { git, file };
+        let index = Self::empty(git, file);
         index.call(&["read-tree", tree]).bytes().await?;
         Ok(index)
     }
@@ -40,11 +51,11 @@ impl<'a> Index<'a> {
             File::options().write(true).open(&file)?.set_modified(written)
         };
         copy().doing("copy", &real)?;
-        Ok(Self { git, file })
+        Ok(Self { git, file: Some(file) })
     }
 
     pub fn call(&self, arguments: &[&str]) -> Call<'a> {
-        self.git.call(arguments).env("GIT_INDEX_FILE", &self.file)
+        self.file.iter().fold(self.git.call(arguments), |call, file| call.env("GIT_INDEX_FILE", file))
     }
 
     /// Makes these entries what the checkout has now, ignored or not.
@@ -89,7 +100,7 @@ impl<'a> Index<'a> {
     /// Takes these changes back.
     pub async fn revert(&self, changes: &[Change]) -> Result<()> {
         let entry = |change: &Change| {
-            [format!("{} {}\t", change.old_mode, change.old_id).into_bytes(), paths::encode([&change.path])]
+            [format!("{} {}\t", change.old.mode, change.old.id).into_bytes(), paths::encode([&change.path])]
         };
         let entries: Vec<u8> = changes.iter().flat_map(entry).flatten().collect();
         self.call(&["update-index", "-z", "--index-info"]).stdin(entries).bytes().await.map(drop)
@@ -99,35 +110,54 @@ impl<'a> Index<'a> {
         self.call(&["write-tree"]).text().await
     }
 
-    pub async fn submodules(&self) -> Result<Paths> {
-        let entries = self.call(&["ls-files", "--stage", "-z"]).bytes().await?;
-        let submodules = git::fields(&entries).filter(|entry| entry.starts_with(SUBMODULE.as_bytes()));
-        Ok(submodules
-            .filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1))
-            .map(paths::path)
-            .collect())
+    pub async fn entries(&self) -> Result<BTreeMap<PathBuf, Entry>> {
+        let listed = self.call(&["ls-files", "--stage", "-z"]).bytes().await?;
+        let entry = |line: &[u8]| {
+            let (header, path) = line.split_at(memchr::memchr(b'\t', line)?);
+            let mut words = str::from_utf8(header).ok()?.split(' ').map(String::from);
+            Some((paths::path(&path[1..]), Entry { mode: words.next()?, id: words.next()? }))
+        };
+        Ok(git::fields(&listed).filter_map(entry).collect())
     }
+
+    pub async fn submodules(&self) -> Result<Paths> {
+        let entries = self.entries().await?.into_iter();
+        Ok(entries.filter(|(_, entry)| entry.mode == SUBMODULE).map(|(path, _)| path).collect())
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Entry {
+    mode: String,
+    id: String,
 }
 
 #[derive(Clone)]
 pub struct Change {
     pub path: PathBuf,
-    old_mode: String,
-    old_id: String,
-    new_mode: String,
+    old: Entry,
+    new: Entry,
 }
 
 impl Change {
     pub fn adds(&self) -> bool {
-        self.old_mode == ABSENT
+        self.old.mode == ABSENT
     }
 
     pub fn deletes(&self) -> bool {
-        self.new_mode == ABSENT
+        self.new.mode == ABSENT
+    }
+
+    pub fn old_entry(&self) -> Option<&Entry> {
+        (!self.adds()).then_some(&self.old)
+    }
+
+    pub fn new_entry(&self) -> Option<&Entry> {
+        (!self.deletes()).then_some(&self.new)
     }
 
     pub fn is_of_submodule(&self) -> bool {
-        self.old_mode == SUBMODULE || self.new_mode == SUBMODULE
+        self.old.mode == SUBMODULE || self.new.mode == SUBMODULE
     }
 }
 
@@ -137,8 +167,10 @@ pub async fn changes(git: &Git, old: &str, new: &str) -> Result<Vec<Change>> {
     let fields: Vec<_> = git::fields(&output).collect();
     let change = |&[header, path]: &[&[u8]; 2]| {
         let mut words = str::from_utf8(header).ok()?.strip_prefix(':')?.split(' ').map(String::from);
-        let (old_mode, new_mode, old_id) = (words.next()?, words.next()?, words.next()?);
-        Some(Change { path: paths::path(path), old_mode, old_id, new_mode })
+        let (old_mode, new_mode) = (words.next()?, words.next()?);
+        let (old, new) =
+            (Entry { mode: old_mode, id: words.next()? }, Entry { mode: new_mode, id: words.next()? });
+        Some(Change { path: paths::path(path), old, new })
     };
     Ok(fields.as_chunks().0.iter().filter_map(change).collect())
 }

@@ -1,0 +1,223 @@
+//! Making a change of state into a commit, and publishing it.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use super::{Advance, Checkout, Extra, advance, files, view::View};
+use crate::{
+    adapters::git::{
+        self,
+        paths::Paths,
+        trees::{self, Index},
+    },
+    domain::{
+        collab::{
+            DIRECTORY, IGNORE_FILE, MODE_FILE, POLICY_FILE, Phase, REPORT_FILE, Role, VERDICT_FILE,
+            documents::{self, Findings, VerdictDocument},
+            machine::{CommitId, Facts, Mode, Move},
+            status::Sync,
+        },
+        error::{Error, Result},
+        review::Verdict,
+    },
+};
+
+/// A commit that is on no branch yet.
+pub struct Proposal {
+    commit: String,
+    branch: String,
+    mode: Mode,
+    /// What it holds beside the protocol's files.
+    pub files: Vec<String>,
+    pub advance: Advance,
+}
+
+/// What a commit holds beside the new mode.
+#[derive(Default)]
+struct Contents {
+    from_disk: Paths,
+    given: Vec<(&'static str, String)>,
+}
+
+impl Checkout {
+    fn facts(&self, tip: &str, is_stale: bool) -> Facts {
+        let (owner, policy) = (self.owner.clone(), self.policy.clone());
+        Facts { owner, policy, now: Timestamp::now(), tip: CommitId(tip.into()), is_stale }
+    }
+
+    /// The checked-out phase, if this clone can add to it.
+    pub async fn present(&self) -> Result<(Mode, Facts, Sync)> {
+        self.check_branch()?;
+        let branch = self.branch.as_deref().unwrap_or_default();
+        let phase = self.checked_out().ok_or_else(|| {
+            Error::refused(
+                format!("the remote has no phase on {branch}"),
+                "push the branch again, or open another phase",
+            )
+        })?;
+        match self.view_of(phase).await? {
+            View { sync: Sync::Diverged, .. } | View { tip: None, .. } => Err(advance::diverged(branch)),
+            View { mode, sync, tip: Some(tip), is_stale } => {
+                Ok((mode.clone(), self.facts(tip, is_stale), sync))
+            }
+        }
+    }
+
+    pub async fn propose_opening(&self, phase: Phase, goal: Option<String>) -> Result<Proposal> {
+        self.local.as_ref().ok_or_else(|| self.not_set_up())?;
+        if let Some(open) = self.checked_out().filter(|open| open.mode.is_open()) {
+            return Err(Error::refused(
+                format!(
+                    "this clone is on {}, which is still {}",
+                    self.branch.as_deref().unwrap_or_default(),
+                    open.mode.state
+                ),
+                "close that phase, or switch to the branch that the new one should start from",
+            ));
+        }
+        let branch = phase.branch();
+        for name in [format!("refs/heads/{branch}"), self.tracking(&branch)?] {
+            if git::resolve(&self.git, &name).await?.is_some() {
+                return Err(Error::refused(
+                    format!("{name} exists already"),
+                    "choose another name for the phase",
+                ));
+            }
+        }
+        let facts = self.facts(self.head()?, false);
+        let contents = Contents {
+            from_disk: [POLICY_FILE, IGNORE_FILE].map(PathBuf::from).into(),
+            given: files::initial()?
+                .into_iter()
+                .filter(|(name, _)| [REPORT_FILE, VERDICT_FILE].contains(name))
+                .collect(),
+        };
+        self.commit(Mode::opened(phase, goal, &facts), &facts, contents).await
+    }
+
+    /// For a move that publishes no file of the user's.
+    pub async fn propose(&self, next: Move) -> Result<Proposal> {
+        let (mode, facts) = self.after(&next).await?;
+        self.commit(mode, &facts, Contents::default()).await
+    }
+
+    pub async fn propose_report(&self, extra: &Extra) -> Result<Proposal> {
+        let (mode, facts) = self.after(&Move::Submit).await?;
+        if !documents::is_filled_in(&files::read_text(self.top(), REPORT_FILE)?) {
+            return Err(Error::refused(
+                format!("{REPORT_FILE} says no more than its template"),
+                "describe the work in it first",
+            ));
+        }
+        let mut from_disk = self.extra_files(extra).await?;
+        from_disk.insert(REPORT_FILE.into());
+        self.commit(mode, &facts, Contents { from_disk, ..Contents::default() }).await
+    }
+
+    pub async fn propose_verdict(&self, expected: Option<Verdict>) -> Result<Proposal> {
+        let reviewed = self.under_our_review().await?;
+        let verdict = VerdictDocument::parse(&files::read_text(self.top(), VERDICT_FILE)?).on(&reviewed)?;
+        if let Some(expected) = expected.filter(|expected| *expected != verdict) {
+            return Err(Error::refused(
+                format!("{VERDICT_FILE} says {verdict}, and not {expected}"),
+                "write the verdict again, or push the one that is written",
+            ));
+        }
+        let (mode, facts) = self.after(&Move::Judge(verdict)).await?;
+        self.commit(mode, &facts, Contents { from_disk: [VERDICT_FILE.into()].into(), ..Contents::default() })
+            .await
+    }
+
+    pub async fn write_verdict(&self, verdict: Verdict, findings: Findings) -> Result<()> {
+        let reviewed = self.under_our_review().await?;
+        let document = VerdictDocument { verdict: Some(verdict), commit: reviewed.0.clone(), findings };
+        document.on(&reviewed)?;
+        files::write(self.top(), VERDICT_FILE, &document.render())
+    }
+
+    async fn under_our_review(&self) -> Result<CommitId> {
+        let (mode, facts, _) = self.present().await?;
+        mode.check_holds(Role::Reviewer, &self.owner)?;
+        mode.check_fresh(facts.is_stale)?;
+        Ok(mode.review_commit.unwrap_or(facts.tip))
+    }
+
+    async fn after(&self, next: &Move) -> Result<(Mode, Facts)> {
+        let (mode, facts, sync) = self.present().await?;
+        let after = mode.after(next, &facts)?;
+        // Only the worker's moves take the user's own commits along.
+        if sync == Sync::Ahead && !matches!(next, Move::Submit | Move::Claim(Role::Worker)) {
+            return Err(Error::refused(
+                "this clone has commits that the remote lacks, and this step would publish them",
+                "push them yourself, or move them to another branch",
+            ));
+        }
+        Ok((after, facts))
+    }
+
+    async fn commit(&self, mode: Mode, facts: &Facts, mut contents: Contents) -> Result<Proposal> {
+        let (CommitId(parent), branch) = (&facts.tip, mode.branch.clone().unwrap_or_default());
+        if self.head()? != parent && contents.from_disk.iter().any(|path| !path.starts_with(DIRECTORY)) {
+            // A file that the remote has changed meanwhile must not be put back as it was.
+            let moved = trees::paths_of(&trees::changes(&self.git, self.head()?, parent).await?);
+            if let Some(both) = moved.intersection(&contents.from_disk).next() {
+                return Err(Error::refused(
+                    format!("{} has changed on the remote too", both.display()),
+                    "bring that in with `git pull --autostash`, then try again",
+                ));
+            }
+        }
+        let index = Index::of_tree(&self.git, self.private.join("index"), parent).await?;
+        index.take(&contents.from_disk).await?;
+        contents.given.push((MODE_FILE, files::render_mode(&mode)?));
+        for (name, text) in contents.given {
+            let blob = self.git.call(["hash-object", "-w", "--stdin"]).stdin(text).text().await?;
+            index
+                .call(&[
+                    "update-index",
+                    "--add",
+                    "--replace",
+                    "--cacheinfo",
+                    &format!("100644,{blob},{name}"),
+                ])
+                .bytes()
+                .await?;
+        }
+        let tree = index.tree().await?;
+        let mut changed = trees::changes(&self.git, parent, &tree).await?;
+        changed.retain(|change| !change.path.starts_with(DIRECTORY));
+        changed
+            .iter()
+            .filter(|change| !change.deletes())
+            .try_for_each(|change| self.check_stays_inside(&change.path))?;
+
+        let message = format!("{branch}: {}", mode.state);
+        let commit = match self.git.call(["commit-tree", "-m", &message, "-p", parent, &tree]).text().await {
+            Ok(commit) => commit,
+            // A reviewer's machine need not have an identity.
+            Err(_) => trees::commit(&self.git, &tree, &[parent], &message).await?,
+        };
+        let (advance, files) =
+            (self.plan(&commit, &branch).await?, git::paths::shown(&trees::paths_of(&changed)));
+        Ok(Proposal { commit, branch, mode, files, advance })
+    }
+
+    /// Once the push has gone through the change stands, so what fails after it is a warning.
+    pub async fn publish(&mut self, Proposal { commit, branch, mode, advance, .. }: Proposal) -> Result<()> {
+        self.push(&commit, &branch).await?;
+        match self.advance(advance).await {
+            Err(error) => {
+                self.warnings.push(format!("the change is pushed, but this clone did not follow: {error}"))
+            }
+            Ok(()) if self.local.as_ref() == Some(&mode) => {}
+            Ok(()) => {
+                return Err(Error::refused(
+                    format!("{} was pushed, but {MODE_FILE} here does not say so", mode.state),
+                    "see what changed it with `git status`",
+                ));
+            }
+        }
+        Ok(())
+    }
+}
