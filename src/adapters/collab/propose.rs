@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Advance, Checkout, Extra, advance, files, view::View};
+use super::{Advance, Checkout, Extra, advance, files, remote, view::View};
 use crate::{
     adapters::git::{
         self,
@@ -206,11 +206,12 @@ impl Checkout {
     /// Once the push has gone through the change stands, so what fails after it is a warning.
     pub async fn publish(&mut self, Proposal { commit, branch, mode, advance, .. }: Proposal) -> Result<()> {
         self.push(&commit, &branch).await?;
+        let mode = remote::remember(&commit, mode);
         match self.advance(advance).await {
             Err(error) => {
                 self.warnings.push(format!("the change is pushed, but this clone did not follow: {error}"))
             }
-            Ok(()) if self.local.as_ref() == Some(&mode) => {}
+            Ok(()) if self.local.as_ref() == Some(&*mode) => {}
             Ok(()) => {
                 return Err(Error::refused(
                     format!("{} was pushed, but {MODE_FILE} here does not say so", mode.state),

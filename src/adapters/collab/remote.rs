@@ -1,6 +1,11 @@
 //! The phases on the remote.
 
-use std::{path::Path, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use super::{Checkout, files};
 use crate::domain::{
@@ -11,9 +16,26 @@ use crate::domain::{
 /// Enough for a large first push, and still an end to a remote that never answers.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+const MODES_KEPT: usize = 4096;
+
 pub struct Published {
     pub commit: String,
-    pub mode: Mode,
+    pub mode: Arc<Mode>,
+}
+
+/// The mode in each commit that has been read, so that a poll costs little however many phases there have been.
+fn modes() -> MutexGuard<'static, BTreeMap<String, Arc<Mode>>> {
+    static MODES: Mutex<BTreeMap<String, Arc<Mode>>> = Mutex::new(BTreeMap::new());
+    MODES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn remember(commit: &str, mode: Mode) -> Arc<Mode> {
+    let (mut modes, mode) = (modes(), Arc::new(mode));
+    if modes.len() >= MODES_KEPT {
+        modes.clear();
+    }
+    modes.insert(commit.into(), mode.clone());
+    mode
 }
 
 impl Checkout {
@@ -60,32 +82,38 @@ impl Checkout {
                 line.split_once(' ').and_then(|(commit, name)| Some((commit, name.strip_prefix(&prefix)?)))
             })
             .collect();
-        let blobs = self.read_all(branches.iter().map(|(commit, _)| *commit), MODE_FILE).await?;
+        let known: Vec<_> = branches.iter().map(|(commit, _)| modes().get(*commit).cloned()).collect();
+        let unknown = branches.iter().zip(&known).filter(|(_, mode)| mode.is_none());
+        let unknown: Vec<&str> = unknown.map(|((commit, _), _)| *commit).collect();
+        let mut blobs = self.read_all(&unknown, MODE_FILE).await?.into_iter();
         self.phases.clear();
-        for ((commit, branch), blob) in branches.into_iter().zip(blobs) {
-            let Some(blob) = blob else { continue };
-            match files::parse_mode(&blob, Path::new(&format!("{MODE_FILE} of the remote's {branch}"))) {
+        for ((commit, branch), known) in branches.into_iter().zip(known) {
+            let mode = known.map(Ok).or_else(|| {
+                let shown = format!("{MODE_FILE} of the remote's {branch}");
+                Some(files::parse_mode(&blobs.next()??, Path::new(&shown)).map(|mode| remember(commit, mode)))
+            });
+            let is_its_own = |mode: &Mode| {
+                mode.branch.as_deref() == Some(branch)
+                    && mode.phase.as_ref().is_some_and(|phase| phase.branch() == branch)
+            };
+            match mode {
                 // A branch that was made from a phase's is no phase.
-                Ok(mode) if mode.phase.as_ref().is_none_or(|phase| phase.branch() != branch) => {}
-                Ok(mode) => self.phases.push(Published {
-                    commit: commit.into(),
-                    mode: Mode { branch: Some(branch.into()), ..mode },
-                }),
-                Err(error) if self.branch.as_deref() == Some(branch) => return Err(error),
-                Err(error) if self.warnings.contains(&error.message) => {}
-                Err(error) => self.warnings.push(error.message),
+                Some(Ok(mode)) if is_its_own(&mode) => {
+                    self.phases.push(Published { commit: commit.into(), mode })
+                }
+                Some(Err(error)) if self.branch.as_deref() == Some(branch) => return Err(error),
+                Some(Err(error)) if !self.warnings.contains(&error.message) => {
+                    self.warnings.push(error.message)
+                }
+                _ => {}
             }
         }
         Ok(())
     }
 
     /// One file from each commit. `None` if it has none, or one over the limit.
-    pub(super) async fn read_all(
-        &self,
-        commits: impl Iterator<Item = &str>,
-        name: &str,
-    ) -> Result<Vec<Option<Vec<u8>>>> {
-        let wanted: String = commits.map(|commit| format!("{commit}:{name}\n")).collect();
+    pub(super) async fn read_all(&self, commits: &[&str], name: &str) -> Result<Vec<Option<Vec<u8>>>> {
+        let wanted: String = commits.iter().map(|commit| format!("{commit}:{name}\n")).collect();
         if wanted.is_empty() {
             return Ok(Vec::new());
         }

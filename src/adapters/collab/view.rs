@@ -162,7 +162,7 @@ impl Checkout {
     }
 
     pub async fn document_in(&self, commit: &str, name: &str) -> Result<String> {
-        let blob = self.read_all([commit].into_iter(), name).await?.pop().flatten();
+        let blob = self.read_all(&[commit], name).await?.pop().flatten();
         blob.map(|blob| files::decode(&blob)).ok_or_else(|| {
             Error::refused(format!("{commit:.12} has no {name} within 1 MiB"), "look at that commit with git")
         })

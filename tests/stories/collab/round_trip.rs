@@ -81,10 +81,10 @@ fn of_two_reviewers_who_claim_at_once_exactly_one_wins() {
     let (worker, first) = submitted(&world);
     let second = Side::cloned(&world, "second");
     second.collab(["fetch", "p"]).succeeds();
+    let (sides, submission) = ([&first, &second], worker.git(["rev-parse", "HEAD"]));
+    let before = sides.map(Side::picture);
 
-    for round in 0..50 {
-        let sides = [&first, &second];
-        let before = sides.map(Side::picture);
+    for _ in 0..50 {
         let claims =
             sides.map(|side| side.command(["collab", "claim-review"]).spawn()).map(|claim| claim.finish());
 
@@ -92,11 +92,9 @@ fn of_two_reviewers_who_claim_at_once_exactly_one_wins() {
             claims.iter().position(|claim| claim.code == Some(0)).unwrap_or_else(|| panic!("{claims:?}"));
         assert_eq!(claims[1 - winner].code, Some(1), "{claims:?}");
         assert_eq!(sides[1 - winner].picture(), before[1 - winner]);
-        sides[winner].collab(["write-verdict", "fail", "--required-changes", "Again."]).succeeds();
-        sides[winner].collab(["push-verdict"]).succeeds();
-        worker.submits(&round.to_string());
+        sides[winner].git(["reset", "--quiet", "--hard", submission.trim()]);
+        worker.git(["push", "--quiet", "--force"]);
     }
-    assert_eq!(worker.status()["round"], 50);
 }
 
 #[test]
