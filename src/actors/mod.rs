@@ -9,3 +9,4 @@ pub mod root;
 mod session;
 mod task;
 mod terminal;
+pub mod watcher;

@@ -19,5 +19,6 @@ pub mod snapshots;
 pub mod socket;
 pub mod store;
 pub mod terminal;
+pub mod watch;
 pub mod worktree;
 pub mod yaml;

@@ -7,14 +7,13 @@ use super::{
     platform::Inheritance,
     process::{Launch, capture},
 };
-use crate::domain::{environment::Environment, task::Task, text};
+use crate::domain::{environment::Environment, event::Exit, task::Task, text};
 
 pub const PROGRAM: &str = "notify-send";
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Says that a task has ended or needs an answer. Without a desktop it does nothing.
 pub fn announce(keeper_program: &Path, task: &Task, environment: &Environment, inheritance: Inheritance) {
-    let Some(program) = directories::on_path(PROGRAM, environment) else { return };
     let name = task.name.clone().unwrap_or_else(|| task.task_id.to_string());
     let turn = &task.turn;
     let (title, body) = match &turn.pending_permission {
@@ -29,15 +28,36 @@ pub fn announce(keeper_program: &Path, task: &Task, environment: &Environment, i
             )
         }
     };
+    let (keeper_program, environment) = (keeper_program.to_owned(), environment.clone());
+    tokio::spawn(async move { send(&keeper_program, &title, &body, &environment, inheritance).await });
+}
+
+/// The error says why nothing was shown.
+pub async fn send(
+    keeper_program: &Path,
+    title: &str,
+    body: &str,
+    environment: &Environment,
+    inheritance: Inheritance,
+) -> Result<(), String> {
+    let program =
+        directories::on_path(PROGRAM, environment).ok_or(format!("{PROGRAM} is not on the PATH"))?;
     // The body is read as markup, and with C escapes.
-    let body = text::headline(&body, 200)
+    let body = text::headline(body, 200)
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;")
         .replace('\\', "\\\\");
-    let command =
-        vec![program.to_string_lossy().into(), "--app-name=supervise".into(), "--".into(), title, body];
+    let command = vec![
+        program.to_string_lossy().into(),
+        "--app-name=supervise".into(),
+        "--".into(),
+        title.into(),
+        body,
+    ];
     let launch = Launch::new(command, "/".into(), environment.clone(), inheritance);
-    let keeper_program = keeper_program.to_owned();
-    tokio::spawn(async move { capture::run(&keeper_program, &launch, PATIENCE).await });
+    let captured = capture::run(keeper_program, &launch, PATIENCE).await;
+    (captured.exit == Exit::Code(0))
+        .then_some(())
+        .ok_or_else(|| format!("{PROGRAM} failed: {}", captured.summary()))
 }

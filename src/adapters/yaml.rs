@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use serde::de::DeserializeOwned;
-use serde_saphyr::UserMessageFormatter;
+use serde_saphyr::{MessageFormatter, UserMessageFormatter};
 
 use crate::domain::{
     error::{Doing, Error, Result},
@@ -14,16 +14,29 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     parse(&fs::read(path).doing("read", path)?, path)
 }
 
-/// An error shows the line at fault, and so its key.
+/// An error names the line and the key.
 pub fn parse<T: DeserializeOwned>(bytes: &[u8], shown: &Path) -> Result<T> {
     let broken = |reason: String| Error::usage(format!("{}: {reason}", shown.display()), "correct the file");
     let (source, _, false) = encoding_rs::UTF_8.decode(bytes) else {
         return Err(broken("it is not UTF-8".into()));
     };
-    serde_saphyr::from_str(&source).map_err(|error| {
-        let reason = error.without_snippet().render_with_formatter(&UserMessageFormatter);
-        let line =
-            error.location().and_then(|place| source.lines().nth((place.line() as usize).checked_sub(1)?));
-        broken(line.map_or(reason.clone(), |line| format!("`{}`: {reason}", text::headline(line, 120))))
+    let mut track = serde_path_to_error::Track::new();
+    let parsed = serde_saphyr::with_deserializer_from_str(&source, |document| {
+        T::deserialize(serde_path_to_error::Deserializer::new(document, &mut track))
+    });
+    parsed.map_err(|error| {
+        let reason = UserMessageFormatter.format_message(error.without_snippet());
+        let line = error.location().map(|place| format!(", line {}", place.line())).unwrap_or_default();
+        let path = track.path().to_string();
+        let key = Some(path.trim_end_matches(['.', '?'])).filter(|key| !key.is_empty());
+        let fault = key.map_or(reason.to_string(), |key| format!("{key}: {reason}"));
+        let hint = match () {
+            () if source.trim().is_empty() => "the file is empty: fill it in, or remove it",
+            () if source.contains('\u{a0}') => {
+                "the file has no-break spaces, as pasted text often does: use plain ones"
+            }
+            () => "correct the file",
+        };
+        Error::usage(format!("{}{line}: {}", shown.display(), text::headline(&fault, 500)), hint)
     })
 }

@@ -25,6 +25,7 @@ mod term;
 mod turn;
 mod undo;
 mod wait;
+mod watch;
 
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
@@ -64,6 +65,12 @@ struct Cli {
     /// The same as `supervise agents`
     #[arg(long)]
     list_agents: bool,
+    /// Watch for changes in a review across machines, as `supervise watch start` does
+    #[arg(long)]
+    watch: bool,
+    /// With --watch: a watch.yaml; repeat it for several repositories
+    #[arg(long, value_name = "FILE", requires = "watch")]
+    config: Vec<PathBuf>,
     #[command(subcommand)]
     verb: Option<Verb>,
 }
@@ -126,6 +133,9 @@ enum Verb {
         after_help = "Example: supervise collab open-phase fix-login --goal \"Fix the login redirect\""
     )]
     Collab(Box<collab::Args>),
+    /// Watch a review across machines: notify of each change, or take this side's turns
+    #[command(after_help = "Example: supervise watch validate --config .agent/watch.yaml")]
+    Watch(watch::Args),
     /// List the agents, and whether each is installed
     #[command(after_help = "Example: supervise agents --json")]
     Agents(tasks::Format),
@@ -180,6 +190,10 @@ pub fn main() -> ExitCode {
 fn execute(cli: Cli, form: grammar::Form) -> Result<Exit> {
     let verb = match cli.verb {
         _ if cli.list_agents => Verb::Agents(tasks::Format::default()),
+        Some(_) if cli.watch => {
+            return Err(Error::usage("--watch takes no command or message", "see `supervise watch --help`"));
+        }
+        None if cli.watch => Verb::Watch(watch::Args { config: cli.config, verb: watch::Verb::Start }),
         Some(verb) => verb,
         None if std::io::stdin().is_terminal() => {
             output::print(&Cli::command().render_help().ansi().to_string());
@@ -219,6 +233,7 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
         Verb::Open(args) => open::open(&client, args).await,
         Verb::Term(verb) => term::term(&client, verb).await,
         Verb::Collab(args) => collab::collab(&client, *args).await,
+        Verb::Watch(args) => watch::watch(client, args).await,
         Verb::Agents(format) => agents::agents(&client, format).await,
         Verb::Doctor(format) => Ok(doctor::doctor(&client, format).await),
         Verb::Config(args) => config::config(&client, args),

@@ -22,3 +22,4 @@ pub mod text;
 pub mod transcript;
 pub mod turn;
 pub mod usage;
+pub mod watch;

@@ -16,7 +16,7 @@ use crate::{
             REPORT_FILE, VERDICT_FILE,
             documents::{self, Findings, VerdictDocument},
         },
-        error::Result,
+        error::{Error, Result},
         review::Verdict,
     },
     msgs::protocol::{Collab, CollabAction, Collaborated},
@@ -266,7 +266,10 @@ async fn act(
     expected_branch: Option<String>,
     action: CollabAction,
 ) -> Result<Answer> {
-    let reply = invocation.client.call(Collab { repo, expected_branch, action }).await?;
+    // A fetch from a remote that hangs would keep the clone locked. A push runs to its end regardless.
+    let call = invocation.client.call(Collab { repo, expected_branch, action });
+    let cancelled = || Error::refused("the call was cancelled", "look at the status again");
+    let reply = invocation.cancelled.run_until_cancelled(call).await.ok_or_else(cancelled)??;
     Ok(answer(&invocation, &reply))
 }
 

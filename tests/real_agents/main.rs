@@ -9,6 +9,7 @@ mod lab;
 mod workers;
 
 mod budgets;
+mod collab;
 mod conversations;
 mod doctor;
 mod failures;

@@ -37,3 +37,4 @@ mod templates;
 mod terminals;
 mod undo;
 mod unruly_agents;
+mod watcher;

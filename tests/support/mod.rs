@@ -10,6 +10,7 @@ mod session;
 mod stream;
 mod task;
 mod terminal;
+mod watcher;
 mod world;
 
 use std::time::{Duration, Instant};

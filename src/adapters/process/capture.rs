@@ -2,6 +2,8 @@
 
 use std::{path::Path, time::Duration};
 
+use tokio_util::sync::CancellationToken;
+
 use super::{
     Launch,
     link::{Link, Report},
@@ -29,13 +31,32 @@ impl Captured {
 }
 
 pub async fn run(keeper_program: &Path, launch: &Launch, limit: Duration) -> Captured {
+    run_until(keeper_program, launch, limit, &CancellationToken::new()).await
+}
+
+/// `stop` brings the time limit forward to now.
+pub async fn run_until(
+    keeper_program: &Path,
+    launch: &Launch,
+    limit: Duration,
+    stop: &CancellationToken,
+) -> Captured {
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let exit = match Link::start(keeper_program, launch, || ()) {
         Err(error) => Exit::NotStarted(error.to_string()),
         Ok(mut link) => {
             link.finish(limit);
+            let mut is_stopping = false;
             loop {
-                let (kept, bytes) = match link.report().await {
+                let report = tokio::select! {
+                    report = link.report() => report,
+                    () = stop.cancelled(), if !is_stopping => {
+                        is_stopping = true;
+                        link.finish(Duration::ZERO);
+                        continue;
+                    }
+                };
+                let (kept, bytes) = match report {
                     Report::Stdout(bytes) => (&mut stdout, bytes),
                     Report::Stderr(bytes) => (&mut stderr, bytes),
                     Report::Ended(ending) => break ending.exit,

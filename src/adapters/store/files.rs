@@ -51,7 +51,10 @@ pub fn lock(path: &Path) -> io::Result<File> {
 
 /// `None` if the lock is still held by another when the time is up.
 pub fn lock_within(path: &Path, limit: Duration) -> io::Result<Option<File>> {
-    let file = open_lock(path)?;
+    wait_for_lock(open_lock(path)?, limit)
+}
+
+pub fn wait_for_lock(file: File, limit: Duration) -> io::Result<Option<File>> {
     if fs4::FileExt::try_lock(&file).is_ok() {
         return Ok(Some(file));
     }
