@@ -51,7 +51,7 @@ impl Stage {
             environment: Default::default(),
             inheritance: Inheritance::of_this_process(),
         };
-        let context = Arc::new(Context::new(tree.services.clone(), caller));
+        let context = Arc::new(Context::new(tree.services.clone(), caller, Default::default()));
 
         let prompt = Prompt { text: "count".into(), agent: Some("lines".into()), ..Prompt::default() };
         let task = call(&context, prompt).await.task.task_id;

@@ -22,8 +22,9 @@ impl Actor for AuditActor {
         (): &mut (),
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            AuditMsg::Append { path, lines, reply } => {
-                let _ = reply.send(audit::append(&path, &lines).doing("write the audit log", &path));
+            AuditMsg::Append { log, lines, reply } => {
+                let appended = audit::append(&log.path, &lines, log.rotate_at);
+                let _ = reply.send(appended.doing("write the audit log", &log.path));
             }
             AuditMsg::Crash => panic!("told to crash"),
         }

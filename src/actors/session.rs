@@ -14,6 +14,7 @@ use tokio::{
 use tokio_util::{sync::DropGuard, task::AbortOnDropHandle};
 
 use crate::{
+    adapters::process::peer::Peer,
     domain::error::Error,
     msgs::{
         Services,
@@ -31,6 +32,8 @@ pub struct SessionActor(pub Services);
 pub struct Session {
     /// `None` until the hello.
     context: Option<Arc<Context>>,
+    /// The client's process.
+    pid: Option<u32>,
     client: Writer,
     calls: HashMap<u64, AbortOnDropHandle<()>>,
     reader: AbortOnDropHandle<()>,
@@ -59,6 +62,7 @@ impl Actor for SessionActor {
         myself: ActorRef<SessionMsg>,
         client: UnixStream,
     ) -> Result<Session, ActorProcessingErr> {
+        let pid = client.peer_cred().ok().and_then(|peer| peer.pid()?.try_into().ok());
         let (input, output) = client.into_split();
         let reader = tokio::spawn(async move {
             let mut lines = BufReader::new(input).lines();
@@ -70,6 +74,7 @@ impl Actor for SessionActor {
         let client = Writer(Arc::new(Mutex::new(output)));
         Ok(Session {
             context: None,
+            pid,
             client,
             calls: HashMap::new(),
             reader: AbortOnDropHandle::new(reader),
@@ -115,11 +120,12 @@ impl Actor for SessionActor {
 }
 
 impl Session {
-    fn greet(&mut self, services: &Services, line: &str) -> serde_json::Result<()> {
+    fn greet(&mut self, services: &Services, line: &str) -> Result<(), ActorProcessingErr> {
         let hello: Hello<&RawValue> = serde_json::from_str(line)?;
         if hello.version == VERSION {
             let caller = serde_json::from_str(hello.caller.get())?;
-            let context = Context::new(services.clone(), caller);
+            let context =
+                Context::new(services.clone(), caller, Peer::of(self.pid).ok_or("the client has gone")?);
             self.connection = Some(context.connection.clone().drop_guard());
             self.context = Some(Arc::new(context));
             self.client.send(&Welcome::Ready);

@@ -1,7 +1,10 @@
-//! The audit log's lines.
+//! The audit trail's lines and files.
 
 use std::{
+    borrow::Cow,
+    fs,
     io::{self, Write},
+    os::unix::fs::FileExt,
     path::Path,
 };
 
@@ -10,10 +13,17 @@ use serde::Serialize;
 
 use super::store::files;
 use crate::domain::{
-    task::{Status, Task, TaskId},
+    collab::{Phase, State},
+    pairing::By,
+    permission::Grant,
+    task::{Access, Status, Task, TaskId},
     text,
     transcript::{Kind, Lines, View},
 };
+
+/// For a prompt, a command or one of its arguments. The transcript has the rest.
+const PASSAGE_BYTES: usize = 16 << 10;
+const OLD_FILES_KEPT: u32 = 5;
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -21,11 +31,18 @@ pub enum Entry<'a> {
     TurnStart {
         agent: &'a str,
         cwd: &'a Path,
-        prompt: &'a str,
+        prompt: Cow<'a, str>,
+        access: Access,
         plan_only: bool,
         resume: bool,
-        command: &'a [String],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        parent: Option<TaskId>,
+        command: Vec<Cow<'a, str>>,
         env_repaired: &'a [&'a str],
+    },
+    /// One that joins a turn under way.
+    Message {
+        prompt: Cow<'a, str>,
     },
     ToolUse {
         tool: &'a str,
@@ -35,15 +52,71 @@ pub enum Entry<'a> {
         is_error: bool,
         output: &'a str,
     },
+    Permission {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        request_id: Option<&'a str>,
+        tool: &'a str,
+        detail: Option<Cow<'a, str>>,
+        decision: &'a str,
+    },
+    BudgetStop {
+        reason: Option<&'a str>,
+    },
     Cancel,
     TurnEnd {
         status: Status,
         is_error: bool,
         duration_ms: u128,
         exit_code: Option<i32>,
+        cost_usd: Option<f64>,
         result: Option<&'a str>,
         error: Option<&'a str>,
     },
+    Grant(&'a Grant),
+    Revoke(&'a Grant),
+    Undo {
+        turn: u32,
+        redo: bool,
+        force: bool,
+        files: usize,
+    },
+    Merge {
+        repo: &'a Path,
+        files: usize,
+    },
+    Discard {
+        worktree: &'a Path,
+        force: bool,
+    },
+    TerminalSpawn {
+        command: Cow<'a, str>,
+        cwd: &'a Path,
+        env_names: Vec<&'a String>,
+    },
+    TerminalClose {
+        session_id: &'a str,
+    },
+    Collab {
+        repo: &'a Path,
+        phase: Option<&'a Phase>,
+        state: State,
+        done: &'a [String],
+    },
+    Pairing {
+        action: &'a str,
+        labels: &'a [String],
+    },
+    PairingRejected {
+        reason: &'a str,
+        launcher: &'a str,
+    },
+    WorkerRefused {
+        reason: &'a str,
+    },
+}
+
+pub fn passage(words: &str) -> Cow<'_, str> {
+    text::clip(words, PASSAGE_BYTES)
 }
 
 impl<'a> Entry<'a> {
@@ -54,20 +127,24 @@ impl<'a> Entry<'a> {
             is_error: turn.is_error,
             duration_ms: task.elapsed(Timestamp::now()).as_millis(),
             exit_code: turn.exit_code,
+            cost_usd: turn.turn_usage.cost_usd,
             result: turn.result.as_deref().map(|result| &result[..result.floor_char_boundary(500)]),
             error: turn.error.as_deref(),
         }
     }
 
-    pub fn line(&self, task_id: TaskId) -> String {
+    pub fn line(&self, task_id: Option<TaskId>, by: Option<&By>) -> String {
         #[derive(Serialize)]
         struct Line<'a> {
             ts: Timestamp,
-            task_id: TaskId,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            task_id: Option<TaskId>,
             #[serde(flatten)]
             entry: &'a Entry<'a>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            by: Option<&'a By>,
         }
-        let line = serde_json::to_string(&Line { ts: Timestamp::now(), task_id, entry: self });
+        let line = serde_json::to_string(&Line { ts: Timestamp::now(), task_id, entry: self, by });
         line.map(|line| line + "\n").unwrap_or_default()
     }
 }
@@ -75,15 +152,17 @@ impl<'a> Entry<'a> {
 /// The entries for the tool calls in a stretch of transcript.
 pub fn tool_entries(task: TaskId, lines: &Lines) -> String {
     let mut entries = String::new();
-    for line in lines.after(0) {
+    let is_of_tool = |line: &&[u8]| View::has_any(line, &[Kind::Tool, Kind::ToolResult, Kind::ToolFailure]);
+    for line in lines.after(0).filter(is_of_tool) {
         View::Compact.items(line, |kind, shown| match kind {
             Kind::Tool => {
                 let (tool, input) = shown.split_once(": ").unwrap_or((&shown, ""));
-                entries += &Entry::ToolUse { tool, input: &text::clip(input, 400) }.line(task);
+                entries += &Entry::ToolUse { tool, input: &text::clip(input, 400) }.line(Some(task), None);
             }
             Kind::ToolResult | Kind::ToolFailure => {
                 let is_error = kind == Kind::ToolFailure;
-                entries += &Entry::ToolResult { is_error, output: &text::clip(&shown, 500) }.line(task);
+                entries +=
+                    &Entry::ToolResult { is_error, output: &text::clip(&shown, 500) }.line(Some(task), None);
             }
             _ => {}
         });
@@ -91,7 +170,21 @@ pub fn tool_entries(task: TaskId, lines: &Lines) -> String {
     entries
 }
 
-pub fn append(path: &Path, lines: &str) -> io::Result<()> {
-    path.parent().map_or(Ok(()), files::create_directory)?;
-    files::private().append(true).open(path)?.write_all(lines.as_bytes())
+/// The file is opened each time, so that it can be moved away. A write that fails leaves no part of a line.
+pub fn append(path: &Path, lines: &str, rotate_at: Option<u64>) -> io::Result<()> {
+    let open = || files::private().read(true).append(true).open(path);
+    let mut file =
+        open().or_else(|_| path.parent().map_or(Ok(()), files::create_directory).and_then(|()| open()))?;
+    let mut length = file.metadata()?.len();
+    if rotate_at.is_some_and(|limit| length > 0 && length + lines.len() as u64 > limit) {
+        let older = |number: u32| path.with_added_extension(number.to_string());
+        (1..OLD_FILES_KEPT).rev().for_each(|number| drop(fs::rename(older(number), older(number + 1))));
+        fs::rename(path, older(1))?;
+        (file, length) = (open()?, 0);
+    }
+    // A power cut can leave a torn line, which must not take the next with it.
+    let mut last = [b'\n'];
+    length.checked_sub(1).map(|end| file.read_exact_at(&mut last, end));
+    let lines: Cow<str> = if last == [b'\n'] { lines.into() } else { format!("\n{lines}").into() };
+    file.write_all(lines.as_bytes()).inspect_err(|_| drop(file.set_len(length)))
 }

@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod audit;
+pub mod clients;
 pub mod collab;
 pub mod directories;
 pub mod doctor;

@@ -274,13 +274,23 @@ pub fn stdin_leads_to_ancestor() -> bool {
         .any(|links| links.flatten().any(writes_to_pipe))
 }
 
+/// A number in `/proc/PID/stat`, counted from the one after the name.
+fn statistic(pid: u32, number: usize) -> Option<u32> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(number)?.parse().ok()
+}
+
+/// Whether a process has its controlling terminal as its stdin or stderr. `None` if it has gone.
+pub fn is_at_terminal(pid: u32) -> Option<bool> {
+    let terminal = u64::from(statistic(pid, 4)?);
+    let is_terminal =
+        |stream| fs::metadata(format!("/proc/{pid}/fd/{stream}")).is_ok_and(|file| file.rdev() == terminal);
+    Some(terminal != 0 && [0, 2].into_iter().any(is_terminal))
+}
+
 /// The parent of `pid`, its parent, and so on.
 pub fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
-    let parent = |pid: &u32| {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok().filter(|&parent| parent > 0)
-    };
+    let parent = |&pid: &u32| statistic(pid, 1).filter(|&parent| parent > 0);
     std::iter::successors(Some(pid), parent).skip(1)
 }
 

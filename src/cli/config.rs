@@ -6,6 +6,7 @@ use crate::{
     adapters::settings,
     client::Client,
     domain::error::{Error, Result},
+    msgs::protocol::Admit,
 };
 
 #[derive(clap::Args)]
@@ -31,10 +32,11 @@ enum Verb {
     Path,
 }
 
-pub fn config(client: &Client, args: Args) -> Result<Exit> {
+pub async fn config(client: &Client, args: Args) -> Result<Exit> {
     let path = client.state.config();
     match args.verb {
         Some(Verb::Set { key, value }) => {
+            client.admit(Admit::ToTakeCharge).await?;
             settings::set(&client.state, &client.caller.environment, &key, &value)?
         }
         Some(Verb::Path) => output::leave_if_unread(output::verbatim(&format!("{}\n", path.display()))),

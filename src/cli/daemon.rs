@@ -10,7 +10,7 @@ use crate::{
     client::Client,
     domain::{error::Result, select::Filter, text},
     msgs::{
-        protocol::{Crash, Inspect, List, Shutdown},
+        protocol::{Admit, Crash, Inspect, List, Shutdown},
         root::Role,
     },
 };
@@ -95,6 +95,7 @@ async fn stop(client: &Client) -> Result<()> {
                 format!("the daemon has stopped, and interrupted {live} task(s); a follow-up resumes each")
             }
         };
+        client.admit(Admit::ToTakeCharge).await?;
         // It may close the connection before its reply is out. The lock tells when it has gone.
         let _ = client.call(Shutdown).await;
         socket::wait_for_lock(&client.state)?;

@@ -16,6 +16,7 @@ mod logs;
 mod merge;
 mod open;
 mod output;
+mod pair;
 mod permissions;
 mod piped;
 mod run;
@@ -145,6 +146,9 @@ enum Verb {
     /// Show or change the settings
     #[command(after_help = "Example: supervise config set agents.claude.model opus")]
     Config(config::Args),
+    /// Decide which programs may start work
+    #[command(after_help = "Example: supervise pair --install claude-code")]
+    Pair(pair::Args),
     /// Serve MCP on stdin and stdout
     #[command(after_help = "Example: claude mcp add --scope user supervise -- supervise mcp")]
     Mcp {
@@ -236,7 +240,8 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
         Verb::Watch(args) => watch::watch(client, args).await,
         Verb::Agents(format) => agents::agents(&client, format).await,
         Verb::Doctor(format) => Ok(doctor::doctor(&client, format).await),
-        Verb::Config(args) => config::config(&client, args),
+        Verb::Config(args) => config::config(&client, args).await,
+        Verb::Pair(args) => pair::pair(&client, args).await,
         Verb::Daemon(verb) => daemon::daemon(&client, verb).await,
         Verb::Demo => demo::demo(),
         Verb::Mcp { tools } => {

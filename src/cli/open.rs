@@ -18,6 +18,7 @@ use crate::{
         error::{Doing, Error, Result},
         select::Selector,
     },
+    msgs::protocol::Admit,
 };
 
 #[derive(clap::Args)]
@@ -27,6 +28,7 @@ pub struct Args {
 }
 
 pub async fn open(client: &Client, args: Args) -> Result<Exit> {
+    client.admit(Admit::ToTakeCharge).await?;
     let (origin, settings) = (client.caller.origin(), client.settings()?);
     let task = Reader::open(client).await?.find(Selector::text_or_latest_in(args.task, origin.cwd)).await?;
     let id = task.task_id;

@@ -13,7 +13,7 @@ use crate::{
     client::{Client, Reader},
     domain::{
         error::Result,
-        select::Filter,
+        select::{self, Filter},
         task::{Status, Task},
         text,
         usage::Usage,
@@ -69,7 +69,7 @@ async fn show(client: &Client, filter: Filter, format: Format) -> Result<Exit> {
         ([], true) => output::print("No such tasks. `supervise tasks` lists them all.\n"),
         ([], false) => output::print("No tasks yet. Start one with `supervise \"your message\"`.\n"),
         (tasks, _) => {
-            output::print(&table(tasks, output::columns(io::stdout())));
+            output::print(&table(&select::as_tree(tasks), output::columns(io::stdout())));
             for request in tasks.iter().filter_map(|task| task.turn.pending_permission.as_ref()) {
                 let waiting = format!("{} {}", request.task_id, text::headline(&request.describe(), 200));
                 output::print(&format!(
@@ -105,7 +105,7 @@ pub fn table(tasks: &[Arc<Task>], columns: Option<usize>) -> String {
         let prompt = text::headline(task.prompts.last().map_or("", String::as_str), 200);
         [
             (index + 1).to_string(),
-            task.task_id.to_string(),
+            format!("{}{}", branch(task, tasks), task.task_id),
             if is_denied { "done, denied" } else { task.state() }.into(),
             text::headline(&task.agent, 20),
             text::duration(task.elapsed(now)),
@@ -139,4 +139,14 @@ pub fn table(tasks: &[Arc<Task>], columns: Option<usize>) -> String {
         table += &(paint(style(7), &output::fit(&row[7], room)) + "\n");
     }
     table
+}
+
+/// What marks a task as standing below its parent.
+fn branch(task: &Task, listed: &[Arc<Task>]) -> String {
+    let parent =
+        |task: &&Task| listed.iter().find(|other| Some(other.task_id) == task.parent).map(|parent| &**parent);
+    match std::iter::successors(Some(task), parent).take(listed.len()).count() {
+        1 => String::new(),
+        levels => format!("{}└ ", "  ".repeat(levels - 2)),
+    }
 }

@@ -20,14 +20,14 @@ use crate::{
         settings,
         snapshots::{Coverage, Store, diff::Diff, in_background},
         socket,
-        store::StateDir,
+        store::{self, StateDir},
     },
     domain::{
         error::{Doing, Error, Result},
         settings::Settings,
         task::Task,
     },
-    msgs::protocol::{Call, Caller, Front, VERSION},
+    msgs::protocol::{Admit, Call, Caller, Front, VERSION},
 };
 
 /// A daemon can stop just as we reach it, but not time after time.
@@ -93,13 +93,23 @@ impl Client {
         ))
     }
 
-    /// Whether a daemon is there. It starts none.
     pub async fn diff(&self, task: Arc<Task>, turn: Option<u32>, wants_patch: bool) -> Result<Diff> {
         let (state, coverage) =
             (self.state.clone(), Coverage::new(&self.settings()?, &self.caller.environment));
         in_background(move || Store::open(&state, coverage)?.diff(&task, turn, wants_patch)).await
     }
 
+    /// For what a client does by itself. With nothing paired and no daemon, and so no worker, it starts none.
+    pub async fn admit(&self, purpose: Admit) -> Result<()> {
+        let may_be_worker = purpose == Admit::ToTakeCharge && self.has_daemon().await.unwrap_or(false);
+        if may_be_worker || store::pairing::is_paired(&self.state) {
+            self.call(purpose).await
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether a daemon is there. It starts none.
     pub async fn has_daemon(&self) -> Result<bool> {
         Ok(self.connection().await?.is_some())
     }

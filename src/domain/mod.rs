@@ -9,6 +9,7 @@ pub mod error;
 pub mod event;
 pub mod isolation;
 pub mod keys;
+pub mod pairing;
 pub mod permission;
 pub mod queue;
 pub mod restart;

@@ -1,6 +1,7 @@
 //! Finding the tasks that a person or a model means.
 
 use std::{
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -46,7 +47,9 @@ impl Selector {
             }
             Self::LatestIn { directory, agent } => tasks
                 .filter(|task| {
-                    task.belongs_to(directory) && agent.as_ref().is_none_or(|name| *name == task.agent)
+                    task.parent.is_none()
+                        && task.belongs_to(directory)
+                        && agent.as_ref().is_none_or(|name| *name == task.agent)
                 })
                 .max_by_key(latest)
                 .ok_or_else(|| none(format!("no task has run in {}", directory.display()))),
@@ -147,6 +150,24 @@ impl Filter {
         let tasks: Vec<_> = matches.by_ref().take(self.limit.unwrap_or(usize::MAX)).cloned().collect();
         Listing { matching: tasks.len() + matches.count(), tasks, ..Listing::default() }
     }
+}
+
+/// The same tasks, with each one's children right after it.
+pub fn as_tree(newest_first: &[Arc<Task>]) -> Vec<Arc<Task>> {
+    let listed: HashSet<TaskId> = newest_first.iter().map(|task| task.task_id).collect();
+    let mut below: HashMap<Option<TaskId>, Vec<&Arc<Task>>> = HashMap::new();
+    for task in newest_first.iter().rev() {
+        below
+            .entry(task.parent.filter(|parent| listed.contains(parent) && *parent < task.task_id))
+            .or_default()
+            .push(task);
+    }
+    let (mut tree, mut unvisited) = (Vec::new(), below.remove(&None).unwrap_or_default());
+    while let Some(task) = unvisited.pop() {
+        tree.push(task.clone());
+        unvisited.extend(below.remove(&Some(task.task_id)).unwrap_or_default());
+    }
+    tree
 }
 
 /// The finished tasks to forget so that `keep` remain. Named ones are never among them.

@@ -19,6 +19,9 @@ pub struct Task {
     pub task_id: TaskId,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// The task whose agent started this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<TaskId>,
     pub agent: String,
     pub cwd: PathBuf,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -91,6 +91,13 @@ impl View {
             line = rest.get(end + 1..).unwrap_or_default();
         }
     }
+
+    /// Whether a stored line has a compact item of one of these kinds. It decodes nothing.
+    pub fn has_any(line: &[u8], kinds: &[Kind]) -> bool {
+        let starts = [0].into_iter().chain(memchr::memchr_iter(b'\t', line).map(|tab| tab + 1));
+        let mut tags = starts.map_while(|at| line.get(at).filter(|&&tag| tag != PROTOCOL && tag != PLAIN));
+        tags.any(|&tag| kinds.iter().any(|&kind| kind as u8 == tag))
+    }
 }
 
 /// Whole stored lines, with where each ends.

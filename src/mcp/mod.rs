@@ -32,8 +32,11 @@ use crate::{
     client::Client,
     domain::{
         error::{Error, Result},
+        pairing,
         settings::Settings,
+        text,
     },
+    msgs::protocol::Admit,
 };
 use tool::{Answer, Invocation, ToolSpec};
 
@@ -90,11 +93,21 @@ pub async fn serve(client: Client, mut groups: Vec<Group>) -> Result<()> {
         ));
     }
     let collab_prefix = if groups == [Group::Collab] { "" } else { collab::PREFIX };
+    let advice = pairing::advice_on_foreign_token(&client.caller.environment)
+        .map(|advice| format!("{advice}. To pair this client, the user can run `supervise pair --install`."));
+    advice.iter().for_each(|advice| eprintln!("{advice}"));
+    let client = Arc::new(client);
+    tokio::spawn(present(client.clone()));
     let server = Server {
         collab_prefix,
-        client: Arc::new(client),
+        client,
         tools: groups.iter().flat_map(|group| group.tools(collab_prefix)).collect(),
-        instructions: groups.iter().map(|group| group.instructions()).collect::<Vec<_>>().join("\n\n"),
+        instructions: groups
+            .iter()
+            .map(|group| group.instructions())
+            .chain(advice.as_deref())
+            .collect::<Vec<_>>()
+            .join("\n\n"),
         has_terminals: groups.contains(&Group::Terminals),
         in_flight: Mutex::default(),
         memory: Arc::default(),
@@ -106,6 +119,13 @@ pub async fn serve(client: Client, mut groups: Vec<Group>) -> Result<()> {
         Ok(running) => running.waiting().await.map(drop).map_err(|error| broke(error.to_string())),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(broke(error.to_string())),
+    }
+}
+
+/// A token binds, and a launcher that is turned away is on record, even if no tool is ever called.
+async fn present(client: Arc<Client>) {
+    if let Err(refusal) = client.admit(Admit::ToCall).await {
+        eprintln!("{}", text::inert(&refusal.to_string()));
     }
 }
 
@@ -169,9 +189,11 @@ impl ServerHandler for Server {
             progress: 0.into(),
             collab_prefix: self.collab_prefix,
         };
-        let answer = match request.request_state {
-            Some(key) => asking::resume(invocation, key, request.input_responses).await,
-            None => spec.call(invocation, request.arguments.unwrap_or_default()).await,
+        // The daemon asks again for its own calls, but not every tool makes one.
+        let answer = match (self.client.admit(Admit::ToCall).await, request.request_state) {
+            (Err(refusal), _) => Err(refusal),
+            (Ok(()), Some(key)) => asking::resume(invocation, key, request.input_responses).await,
+            (Ok(()), None) => spec.call(invocation, request.arguments.unwrap_or_default()).await,
         };
         self.in_flight().remove(&id);
         if let Ok(Answer::Complete { fields, .. }) = &answer {

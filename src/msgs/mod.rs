@@ -2,12 +2,14 @@
 
 pub mod audit;
 pub mod budget;
+pub mod family;
 pub mod persistence;
 pub mod protocol;
 pub mod registry;
 pub mod root;
 pub mod service;
 pub mod session;
+pub mod sponsors;
 pub mod task;
 pub mod terminal;
 pub mod workspaces;
@@ -27,5 +29,6 @@ pub struct Services {
     pub audit: audit::Audit,
     pub budget: budget::Budget,
     pub registry: registry::Registry,
+    pub sponsors: sponsors::Sponsors,
     pub workspaces: workspaces::Workspaces,
 }

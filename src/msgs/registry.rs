@@ -4,6 +4,7 @@ use ractor::RpcReplyPort;
 use tokio::sync::watch;
 
 use super::{
+    family::Family,
     service::{Service, gone},
     task::{TaskHandle, TurnOrder},
     terminal::{TerminalHandle, TerminalOrder},
@@ -64,6 +65,7 @@ pub struct Live {
     pub record: watch::Receiver<Arc<Task>>,
     pub feed: Feed,
     pub actor: TaskHandle,
+    pub family: Arc<Family>,
 }
 
 pub type Registry = Service<RegistryMsg>;

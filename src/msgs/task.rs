@@ -1,12 +1,13 @@
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use ractor::{ActorRef, RpcReplyPort};
 
-use super::protocol::Delivery;
+use super::{audit::Logs, family::Family, protocol::Delivery};
 use crate::{
     adapters::{agents::launcher::Launcher, snapshots::turn::Opened},
     domain::{
         error::Result,
+        pairing::By,
         permission::{Policy, Verdict},
         queue::Claim,
         settings::Settings,
@@ -27,7 +28,9 @@ pub enum TaskMsg {
     Wake,
     /// The budget's word on what all tasks have spent today.
     Spent(Result<f64>, Then),
-    Answer(String, Verdict, RpcReplyPort<Result<()>>),
+    /// Whether the audit trail has the turn's start.
+    Recorded(Result<()>),
+    Answer(String, Verdict, By, RpcReplyPort<Result<()>>),
     /// Answered with the way it went, and the transcript's length after it.
     Message(String, RpcReplyPort<(Delivery, u64)>),
 }
@@ -41,7 +44,9 @@ pub struct TurnOrder {
     pub terms: Terms,
     pub claim: Claim,
     pub settings: Settings,
-    pub audit_log: Option<Arc<Path>>,
+    pub logs: Logs,
+    pub by: By,
+    pub family: Arc<Family>,
     pub notifies: bool,
     pub warnings: Vec<String>,
 }
@@ -59,8 +64,8 @@ impl TaskHandle {
         self.0.stop(None);
     }
 
-    pub async fn answer(&self, request: &str, verdict: Verdict) -> Result<()> {
-        let answered = self.0.call(|reply| TaskMsg::Answer(request.into(), verdict, reply), None).await;
+    pub async fn answer(&self, request: &str, verdict: Verdict, by: By) -> Result<()> {
+        let answered = self.0.call(|reply| TaskMsg::Answer(request.into(), verdict, by, reply), None).await;
         answered.map_err(|_| turn::gone(request))?.success_or_else(|| turn::gone(request))?
     }
 

@@ -51,10 +51,11 @@ impl Workspaces {
         self.add(directory, Some(task))
     }
 
-    /// Waits for earlier holders, and keeps later turns waiting. Refused while a turn is writing there.
-    pub async fn hold(&self, directory: &Path) -> Result<Place> {
-        let writer =
-            self.0.borrow().users.values().find_map(|user| user.turn_of.filter(|_| user.overlaps(directory)));
+    /// Waits for earlier holders, and keeps later turns waiting. Refused while a turn is writing there,
+    /// unless it is that turn's agent who asks.
+    pub async fn hold(&self, directory: &Path, asker: Option<TaskId>) -> Result<Place> {
+        let is_in_the_way = |user: &&User| user.turn_of != asker && user.overlaps(directory);
+        let writer = self.0.borrow().users.values().filter(is_in_the_way).find_map(|user| user.turn_of);
         if let Some(task) = writer {
             let message = format!("{task} is still writing in {}", directory.display());
             return Err(Error::busy(message));

@@ -1,6 +1,8 @@
 //! What a client can ask for: the guards, then calls on the actors' handles.
 
 mod collab;
+mod gate;
+mod pairing;
 mod permissions;
 mod prompt;
 mod terminals;
@@ -8,7 +10,10 @@ mod undo;
 mod watch;
 mod worktrees;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::OnceCell;
@@ -16,21 +21,28 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     adapters::{
+        audit::Entry,
         git::User,
+        process::peer::Peer,
         repair::{Repaired, repair},
         settings,
     },
     domain::{
         environment::Environment,
         error::{Error, Result},
+        pairing::{By, Standing},
         select::Listing,
         settings::Settings,
-        task::TaskId,
+        task::{Access, Task, TaskId},
     },
     msgs::{
         Services,
+        audit::Logs,
+        family::Family,
         protocol::{Call, Caller, Crash, Front, Inspect, List, Request, Shutdown},
         root::Tree,
+        sponsors::Visitor,
+        workspaces::Place,
     },
 };
 
@@ -38,15 +50,53 @@ use crate::{
 #[derive(Clone)]
 pub struct Context {
     pub services: Services,
-    pub caller: Caller,
+    pub caller: Arc<Caller>,
     /// Set when the client has gone.
     pub connection: CancellationToken,
-    repaired: OnceCell<Repaired>,
+    visitor: Arc<Visitor>,
+    standing: Standing,
+    /// Set for a worker, once it has passed the gate.
+    parent: Option<Parent>,
+    repaired: Arc<OnceCell<Repaired>>,
+}
+
+/// The turn under which a caller runs.
+#[derive(Clone)]
+struct Parent {
+    task: Arc<Task>,
+    family: Arc<Family>,
+}
+
+impl Parent {
+    fn check_within(&self, directory: &Path) -> Result<()> {
+        let Task { task_id, cwd, add_dirs, access, .. } = &*self.task;
+        if *access == Access::Full || [cwd].into_iter().chain(add_dirs).any(|own| directory.starts_with(own))
+        {
+            return Ok(());
+        }
+        Err(Error::refused(
+            format!(
+                "a worker cannot set work going in {}, outside the directories of {task_id}",
+                directory.display()
+            ),
+            format!("work under {}", cwd.display()),
+        ))
+    }
 }
 
 impl Context {
-    pub fn new(services: Services, caller: Caller) -> Self {
-        Self { services, caller, connection: CancellationToken::new(), repaired: OnceCell::new() }
+    pub fn new(services: Services, caller: Caller, peer: Peer) -> Self {
+        let (launcher, was_rejected) = Default::default();
+        let visitor = Arc::new(Visitor { caller: caller.clone(), peer, launcher, was_rejected });
+        Self {
+            services,
+            caller: caller.into(),
+            connection: CancellationToken::new(),
+            standing: gate::first_standing(&visitor),
+            visitor,
+            parent: None,
+            repaired: Arc::default(),
+        }
     }
 
     /// The client's environment as its work gets it. This can take a login shell, so it is done once.
@@ -58,7 +108,31 @@ impl Context {
 
     /// Read afresh each time, so that an edit of the file reaches a client that stays connected.
     fn settings(&self) -> Result<Settings> {
-        settings::load(&self.services.state, &self.caller.environment)
+        match &self.parent {
+            Some(parent) => Ok(parent.family.settings.clone()),
+            None => settings::load(&self.services.state, &self.caller.environment),
+        }
+    }
+
+    fn by(&self) -> By {
+        let front = if self.caller.front == Front::Mcp { "mcp" } else { "shell" };
+        By { front, pid: self.visitor.peer.pid, standing: self.standing.clone() }
+    }
+
+    fn logs(&self, settings: &Settings) -> Logs {
+        Logs::new(&self.services.state, settings, self.caller.origin())
+    }
+
+    /// Puts something that has happened in the audit trail.
+    async fn record(&self, task: Option<TaskId>, entry: Entry<'_>) {
+        let logs = self
+            .settings()
+            .map_or_else(|_| Logs::of_daemon(&self.services.state), |settings| self.logs(&settings));
+        let _ = self.services.audit.note(logs, entry.line(task, Some(&self.by()))).await;
+    }
+
+    async fn hold(&self, directory: &Path) -> Result<Place> {
+        self.services.workspaces.hold(directory, self.visitor.peer.worker_of).await
     }
 
     /// The directory in which new work runs.
@@ -109,7 +183,11 @@ impl Context {
         outcome.map_err(|_| Error::refused("the daemon failed on this request", "read its log"))?
     }
 
-    pub async fn run(&self, request: Request) -> Result<Box<RawValue>> {
+    pub async fn run(&self, mut request: Request) -> Result<Box<RawValue>> {
+        gate::pass(self, &mut request).await?.as_ref().unwrap_or(self).dispatch(request).await
+    }
+
+    async fn dispatch(&self, request: Request) -> Result<Box<RawValue>> {
         match request {
             Request::Prompt(call) => self.reply(call, prompt::prompt).await,
             Request::Answer(call) => self.reply(call, permissions::answer).await,
@@ -128,6 +206,8 @@ impl Context {
             Request::ListTerminals(call) => self.reply(call, terminals::list).await,
             Request::PaintTerminal(call) => self.reply(call, terminals::paint).await,
             Request::CloseTerminal(call) => self.reply(call, terminals::close).await,
+            Request::Admit(call) => self.reply(call, pairing::admit).await,
+            Request::ChangePairing(call) => self.reply(call, pairing::change).await,
             Request::Inspect(call) => self.reply(call, inspect).await,
             Request::Shutdown(call) => self.reply(call, shutdown).await,
             Request::Crash(call) => self.reply(call, crash).await,

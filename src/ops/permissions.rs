@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Context;
 use crate::{
-    adapters::repository::Repository,
+    adapters::{audit::Entry, repository::Repository},
     domain::{
         error::{Error, Result},
         permission::{Grant, SHELL_TOOL, Verdict, command::Pattern},
@@ -56,12 +56,15 @@ pub async fn answer(context: &Context, call: Answer) -> Result<Answered> {
         };
         take_back = replaced.is_empty().then_some(revoke);
     }
-    if let Err(error) = live.actor.answer(&request.id, call.verdict).await {
+    if let Err(error) = live.actor.answer(&request.id, call.verdict, context.by()).await {
         // The first answer wins, and one that loses grants nothing.
         if let Some(revoke) = take_back {
             persistence.change_grants(revoke).await?;
         }
         return Err(error);
+    }
+    if let Some(grant) = &grant {
+        context.record(Some(task.task_id), Entry::Grant(grant)).await;
     }
     let _ = live.record.wait_for(|task| task.situation() != request.id).await;
     let task = live.record.borrow().clone();
@@ -79,6 +82,7 @@ pub async fn add_grant(context: &Context, call: AddGrant) -> Result<Grant> {
     }
     let grant = new_grant(&pattern, &directory);
     context.services.persistence.change_grants(GrantChange::Add(grant.clone())).await?;
+    context.record(None, Entry::Grant(&grant)).await;
     Ok(grant)
 }
 
@@ -96,6 +100,9 @@ pub async fn revoke_grants(context: &Context, call: RevokeGrants) -> Result<Vec<
             "no grant matches",
             "list them with `supervise permissions` or agent_list_permissions",
         ));
+    }
+    for grant in &revoked {
+        context.record(None, Entry::Revoke(grant)).await;
     }
     Ok(revoked)
 }

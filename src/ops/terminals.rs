@@ -5,7 +5,11 @@ use futures_util::future::join_all;
 
 use super::Context;
 use crate::{
-    adapters::{process::Launch, screen::Finder},
+    adapters::{
+        audit::{self, Entry},
+        process::Launch,
+        screen::Finder,
+    },
     domain::{
         error::{Error, Result},
         event::Exit,
@@ -64,13 +68,23 @@ pub async fn spawn(context: &Context, call: SpawnTerminal) -> Result<Shown> {
         .and_then(|shell| shell.to_str())
         .filter(|shell| !shell.is_empty());
     let command = vec![shell.unwrap_or("/bin/sh").into(), "-c".into(), call.command.clone()];
+    let entry = Entry::TerminalSpawn {
+        command: audit::passage(&call.command),
+        cwd: &cwd,
+        env_names: call.env.keys().collect(),
+    };
+    context.services.audit.append(&context.logs(&settings), &entry.line(None, Some(&context.by()))).await?;
+    let with_client = (!call.keep && context.caller.front == Front::Mcp).then(|| context.connection.clone());
     let order = TerminalOrder {
         command: call.command,
-        launch: Launch::new(command, cwd, environment, context.caller.inheritance),
+        launch: Launch {
+            task: context.visitor.peer.worker_of,
+            ..Launch::new(command, cwd, environment, context.caller.inheritance)
+        },
         size,
         history_bytes: settings.max_history_bytes.get(),
         most_terminals: settings.max_terminals.get(),
-        owner: (!call.keep && context.caller.front == Front::Mcp).then(|| context.connection.clone()),
+        owner: context.parent.as_ref().map(|parent| parent.family.ending.clone()).or(with_client),
     };
     let terminal = context.services.registry.open_terminal(order).await?;
     let shown = terminal.operate(usage).await?.shown;
@@ -126,7 +140,9 @@ pub async fn paint(context: &Context, call: PaintTerminal) -> Result<Painted> {
 }
 
 pub async fn close(context: &Context, call: CloseTerminal) -> Result<Shown> {
-    Ok(find(context, &call.id).await?.close().await?.shown)
+    let shown = find(context, &call.id).await?.close().await?.shown;
+    context.record(None, Entry::TerminalClose { session_id: &call.id }).await;
+    Ok(shown)
 }
 
 async fn find(context: &Context, id: &str) -> Result<TerminalHandle> {

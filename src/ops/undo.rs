@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Context;
 use crate::{
     adapters::{
+        audit::Entry,
         repository::{Repository, real_path},
         snapshots::{Coverage, Store, in_background, undo::Wish},
         store::TaskFile,
@@ -31,15 +32,22 @@ pub async fn undo(context: &Context, call: Undo) -> Result<(TaskId, Undone)> {
     context.check_not_open(task.task_id)?;
     let paths = call.paths.iter().map(|path| locate(context, &task, path.as_ref())).collect::<Result<_>>()?;
     let wish = Wish { direction: call.direction, paths, force: call.force, dry_run: call.dry_run };
-    let (services, coverage) =
-        (context.services.clone(), Coverage::new(&settings, &context.caller.environment));
+    let (state, coverage) =
+        (context.services.state.clone(), Coverage::new(&settings, &context.caller.environment));
     context
-        .to_the_end(async move |_| {
-            let _place = services.workspaces.hold(&task.cwd).await?;
-            in_background(move || {
-                Ok((task.task_id, Store::open(&services.state, coverage)?.undo(&task, &wish)?))
-            })
-            .await
+        .to_the_end(async move |context| {
+            let (id, _place) = (task.task_id, context.hold(&task.cwd).await?);
+            let undone = in_background(move || Store::open(&state, coverage)?.undo(&task, &wish)).await?;
+            if !call.dry_run {
+                let files = undone.restored.len() + undone.removed.len();
+                context
+                    .record(
+                        Some(id),
+                        Entry::Undo { turn: undone.turn, redo: undone.redo, force: call.force, files },
+                    )
+                    .await;
+            }
+            Ok((id, undone))
         })
         .await
 }

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use super::Context;
 use crate::{
-    adapters::worktree::{self, Removal, Worktree},
+    adapters::{
+        audit::Entry,
+        worktree::{self, Removal, Worktree},
+    },
     domain::{
         error::{Error, Result},
         isolation::Isolation,
@@ -29,8 +32,14 @@ pub async fn merge(context: &Context, call: MergeWork) -> Result<Merged> {
                     format!("`git merge {}` brings home what was committed there", isolation.branch),
                 ));
             }
-            let _place = context.services.workspaces.hold(&isolation.repo).await?;
+            let _place = context.hold(&isolation.repo).await?;
             let merge = Worktree::open(isolation, &user).await?.merge().await?;
+            context
+                .record(
+                    Some(task.task_id),
+                    Entry::Merge { repo: &isolation.repo, files: merge.merged_files.len() },
+                )
+                .await;
             let merged = Isolation { merged_turn: Some(task.turns), ..isolation.clone() };
             Ok(Merged { task: amend(&context, task, merged).await?, merge })
         })
@@ -45,6 +54,12 @@ pub async fn discard(context: &Context, call: DiscardWork) -> Result<Discarded> 
             let isolation = task.worktree()?;
             match worktree::remove(isolation, &context.user().await, call.force).await? {
                 Removal::Done(warning) => {
+                    context
+                        .record(
+                            Some(task.task_id),
+                            Entry::Discard { worktree: &isolation.worktree, force: call.force },
+                        )
+                        .await;
                     let removed = Isolation { worktree_removed: true, ..isolation.clone() };
                     Ok(Discarded { task: amend(&context, task, removed).await?, warning })
                 }

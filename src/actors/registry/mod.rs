@@ -15,12 +15,13 @@ use tokio_util::sync::CancellationToken;
 use super::task::{Assignment, TaskActor};
 use crate::{
     adapters::{
+        audit,
         git::User,
         store::{records::Records, transcript::Transcript},
     },
     domain::{
         error::{Error, ErrorKind, Result},
-        queue::{Queue, Ticket},
+        queue::{Claim, Queue, Ticket},
         select::{Filter, Listing},
         task::{Status, Task, TaskId},
         transcript::{Kind, Lines},
@@ -28,6 +29,7 @@ use crate::{
     },
     msgs::{
         Services,
+        audit::{Audit, Logs},
         registry::{Found, Live, RegistryMsg},
         task::{TaskHandle, TurnOrder},
         terminal::TerminalHandle,
@@ -66,6 +68,7 @@ struct Entry {
     tasks_kept: usize,
     /// For whom old tasks' worktrees are removed when this turn ends.
     user: User,
+    logs: Logs,
 }
 
 impl Actor for RegistryActor {
@@ -168,7 +171,7 @@ impl Actor for RegistryActor {
                 format!("supervise failed during this turn: {cause}"),
                 "send a follow-up to carry on",
             );
-            entry.last = Some(entry.ended(Status::Failed, fault));
+            entry.last = Some(entry.ended(Status::Failed, fault, &registry.services.audit));
             registry.save_latest(id);
         }
         Ok(())
@@ -183,8 +186,9 @@ impl Actor for RegistryActor {
         registry.spared.clear();
         myself.stop_children_and_wait(None, Some(super::task::STOP_LIMIT)).await;
         for (_, entry) in registry.turns.drain() {
-            let last =
-                entry.last.clone().unwrap_or_else(|| entry.ended(Status::Interrupted, turn::interruption()));
+            let last = entry.last.clone().unwrap_or_else(|| {
+                entry.ended(Status::Interrupted, turn::interruption(), &registry.services.audit)
+            });
             if let Err(error) = registry.services.persistence.save(&last).await {
                 tracing::error!("{error}");
             }
@@ -196,12 +200,13 @@ impl Actor for RegistryActor {
 
 impl Entry {
     /// The actor's last draft. If it never concluded the turn, this does.
-    fn ended(&self, status: Status, cause: Error) -> Arc<Task> {
+    fn ended(&self, status: Status, cause: Error, audit: &Audit) -> Arc<Task> {
         let mut task = self.draft.borrow().clone();
         if task.is_live() {
             let task = Arc::make_mut(&mut task);
             task.total_output_lines = self.live.feed.total_lines();
             task.abandon_turn(status, cause, Timestamp::now());
+            audit.note(self.logs.clone(), audit::Entry::turn_end(task).line(Some(task.task_id), None));
         }
         task
     }
@@ -226,6 +231,12 @@ impl Registry {
             return Err(Error::new(ErrorKind::Busy, message, "wait for it to end, or cancel it"));
         }
         let id = task.task_id;
+        let parent = order.family.parent.as_ref();
+        if let Some(parent) = parent.filter(|parent| parent.children.len() >= order.settings.max_children) {
+            let message =
+                format!("this worker has {} tasks under way, which is max_children", parent.children.len());
+            return Err(Error::refused(message, "wait for one to end"));
+        }
         self.worktrees.enter(id)?;
         let mut transcript = Transcript::open(&self.services.state, id)?;
         order.settings.check_transcript(transcript.end().offset)?;
@@ -234,7 +245,9 @@ impl Registry {
         let mut prompt = Lines::default();
         prompt.note(Kind::Prompt, &order.message);
         transcript.append(prompt)?;
-        if self.queue.join(id, Ticket { limit: order.settings.concurrency(), claim: order.claim }) {
+        // A child must not wait for the slot of the turn that waits for it.
+        let own = Ticket { limit: order.settings.concurrency(), claim: order.claim };
+        if self.queue.join(id, parent.map_or(own, |_| Ticket { limit: usize::MAX, claim: Claim::None })) {
             task.turn.status = Status::Running;
         }
 
@@ -244,6 +257,7 @@ impl Registry {
         let (feed, tasks_kept) = (transcript.feed(), order.settings.max_tasks.get());
         let user =
             User { environment: order.launcher.environment.clone(), inheritance: order.launcher.inheritance };
+        let (family, logs) = (order.family.clone(), order.logs.clone());
         let actor = TaskActor {
             services: self.services.clone(),
             registry: self.myself.clone(),
@@ -256,7 +270,7 @@ impl Registry {
         })?;
         self.services.root.busy(true);
         self.save(task.clone());
-        let live = Live { record, feed, actor: TaskHandle(actor) };
+        let live = Live { record, feed, actor: TaskHandle(actor), family };
         let entry = Entry {
             live,
             draft,
@@ -267,6 +281,7 @@ impl Registry {
             admission: None,
             tasks_kept,
             user,
+            logs,
         };
         Ok(self.turns.entry(id).insert_entry(entry).into_mut())
     }

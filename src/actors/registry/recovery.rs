@@ -7,6 +7,7 @@ use std::{
 
 use crate::{
     adapters::{
+        audit::Entry,
         process::sweep,
         settings,
         snapshots::{self, Coverage, Store},
@@ -16,8 +17,12 @@ use crate::{
             terminals::TerminalDirectory,
         },
     },
-    domain::{environment::Environment, error::Result, task::Task},
-    msgs::Services,
+    domain::{
+        environment::Environment,
+        error::Result,
+        task::{Status, Task},
+    },
+    msgs::{Services, audit::Logs},
 };
 
 /// A keeper that has lost its daemon is done well within this.
@@ -37,7 +42,14 @@ pub async fn recover(services: &Services) -> Result<Records> {
     let _ = std::fs::remove_dir_all(services.state.scratch());
     for task in orphaned {
         tracing::warn!("{} lost its daemon", task.task_id);
+        let had_begun = matches!(task.turn.status, Status::Running | Status::Waiting);
         let task = Arc::new(with_changes(services, records::without_daemon(&services.state, &task)).await);
+        if had_begun {
+            let _ = services
+                .audit
+                .note(Logs::of_daemon(&services.state), Entry::turn_end(&task).line(Some(task.task_id), None))
+                .await;
+        }
         if let Err(error) = services.persistence.save(&task).await {
             tracing::error!("{error}");
         }

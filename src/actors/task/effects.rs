@@ -12,15 +12,19 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Stage, State};
 use crate::{
     adapters::{
-        agents::conversation::Conversation,
+        agents::{Protocol, conversation::Conversation},
         audit::{self, Entry},
         notification, permissions,
-        process::link::{Link, Report},
+        process::{
+            Launch,
+            link::{Link, Report},
+        },
         store::TaskFile,
     },
     domain::{
         error::{Error, Result},
         event::Ending,
+        pairing::By,
         task::Task,
         transcript::{Kind, Lines},
         turn::{Effect, Halt, Remains, Sequel, Then},
@@ -53,6 +57,15 @@ impl State {
                 Effect::Answer { key, decision } => {
                     self.converse(|conversation| conversation.answer(&key, &decision));
                 }
+                Effect::Decided { request, action, how } => {
+                    let (request_id, detail) =
+                        (request.as_deref(), action.detail.as_deref().map(audit::passage));
+                    let by = self.answerer.take();
+                    self.audit(
+                        Entry::Permission { request_id, tool: &action.tool, detail, decision: how },
+                        by.as_ref(),
+                    );
+                }
                 Effect::PauseClock(patience) => {
                     self.clock.pause(patience, Instant::now());
                     self.check_clock_soon();
@@ -63,6 +76,12 @@ impl State {
                     self.check_clock_soon();
                 }
                 Effect::Spend(then) => {
+                    if let Err(shared) =
+                        self.kin.family.spend(&self.turn.task.turn_marker(), self.turn.task.turn.turn_usage)
+                        && !self.turn.has_outcome()
+                    {
+                        self.advance(|turn| turn.halt(Halt::OverBudget(Some(shared))));
+                    }
                     let (spend, myself) = (self.services.budget.spend(&self.turn.task), self.myself.clone());
                     tokio::spawn(async move { drop(myself.cast(TaskMsg::Spent(spend.await, then))) });
                 }
@@ -83,7 +102,8 @@ impl State {
     }
 
     fn launch(&mut self) -> Result<()> {
-        let Task { task_id, agent, cwd, plan_only, session_id, session_totals, .. } = &self.turn.task;
+        let Task { task_id, agent, cwd, access, plan_only, parent, session_id, session_totals, .. } =
+            &self.turn.task;
         let brief = &mut self.launcher.brief;
         brief.session = session_id.clone().filter(|_| self.launcher.agent.keeps_sessions());
         brief.session_totals = session_totals.unwrap_or_default();
@@ -94,23 +114,45 @@ impl State {
             .for_each(|snapshots| snapshots.evidence.reports_tools = protocol.reports_tools());
         launch.spares_leftovers = self.turn.task.keep_running;
         launch.lock = Some(self.services.state.task_file(*task_id, TaskFile::Lock));
-        if let (Some(trail), false) = (&self.trail, mem::replace(&mut self.was_launched, true)) {
-            let (prompt, resume) = (&self.launcher.brief.prompt, session_id.is_some());
-            trail.add(
-                Entry::TurnStart {
-                    agent,
-                    cwd,
-                    prompt,
-                    plan_only: *plan_only,
-                    resume,
-                    command: &launch.command,
-                    env_repaired: &self.launcher.repaired,
-                }
-                .line(*task_id),
-            );
+        launch.task = Some(*task_id);
+        if self.trail.is_some() {
+            return self.start(&launch, protocol);
         }
+        let start = Entry::TurnStart {
+            agent,
+            cwd,
+            prompt: audit::passage(&self.launcher.brief.prompt),
+            access: *access,
+            plan_only: *plan_only,
+            resume: session_id.is_some(),
+            parent: *parent,
+            command: launch.command.iter().map(|word| audit::passage(word)).collect(),
+            env_repaired: &self.launcher.repaired,
+        };
+        let (start, myself) = (start.line(Some(*task_id), Some(&self.by)), self.myself.clone());
+        let started = move |outcome| drop(myself.cast(TaskMsg::Recorded(outcome)));
+        self.trail = Some(self.services.audit.trail(self.logs.clone(), start, started));
+        self.stage = Stage::Recording(Box::new((launch, protocol)));
+        Ok(())
+    }
+
+    /// A turn whose start is not on record does not start.
+    pub(super) fn recorded(&mut self, outcome: Result<()>) {
+        if let Stage::Recording(ready) = mem::replace(&mut self.stage, Stage::Idle)
+            && let Err(error) = outcome.and_then(|()| self.start(&ready.0, ready.1))
+        {
+            self.advance(|turn| turn.halt(Halt::Failed(error)));
+        }
+    }
+
+    pub(super) fn audit(&self, entry: Entry, by: Option<&By>) {
+        self.trail.iter().for_each(|trail| trail.add(entry.line(Some(self.turn.task.task_id), by)));
+    }
+
+    fn start(&mut self, launch: &Launch, protocol: Box<dyn Protocol>) -> Result<()> {
+        self.was_launched = true;
         let myself = self.myself.clone();
-        let link = Link::start(&self.services.program, &launch, move || drop(myself.cast(TaskMsg::Report)));
+        let link = Link::start(&self.services.program, launch, move || drop(myself.cast(TaskMsg::Report)));
         let link =
             link.map_err(|error| Error::refused(format!("cannot start a keeper: {error}"), "try again"))?;
         self.stage = Stage::Running {

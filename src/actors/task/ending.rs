@@ -23,28 +23,34 @@ const STOP_GRACE: Duration = Duration::from_millis(500);
 
 impl State {
     pub(super) async fn end(&mut self) {
+        self.kin.begin_to_end().iter().for_each(|remark| self.turn.warn(remark));
         self.stop_setup().await;
         let remains = self.stop_agent().await;
+        self.kin.outlast_children().await;
+        let _ = self.kin.family.spend(&self.turn.task.turn_marker(), self.turn.task.turn.turn_usage);
         let today = self.services.budget.spend(&self.turn.task).await;
         today.iter().for_each(|&today| drop(self.turn.spent(Ok(today), Then::Nothing)));
         let version = match self.turn.suspects_drift(&remains.ending.exit) {
             true => self.launcher.version(self.services.program.clone()).await,
             false => None,
         };
+        let was_over_budget = self.turn.is_over_budget();
         self.turn.conclude(remains, version, Timestamp::now());
         self.take_last_snapshot().await;
         self.sign_off();
         let task = &mut self.turn.task;
         task.turn.warnings.extend(today.err().map(|error| error.to_string()));
         records::shelve_long_result(&self.services.state, task);
-        if let Some(trail) = self.trail.take().filter(|_| self.was_launched) {
-            if task.turn.status == Status::Canceled {
-                trail.add(Entry::Cancel.line(task.task_id));
-            }
-            trail.add(Entry::turn_end(task).line(task.task_id));
-            task.turn.warnings.extend(trail.close().await.err().map(|error| error.to_string()));
+        let task = &self.turn.task;
+        let budget_stop = was_over_budget.then_some(Entry::BudgetStop { reason: task.turn.error.as_deref() });
+        let cause = budget_stop.or((task.turn.status == Status::Canceled).then_some(Entry::Cancel));
+        cause.into_iter().chain([Entry::turn_end(task)]).for_each(|entry| self.audit(entry, None));
+        if let Some(trail) = self.trail.take() {
+            let unwritten = trail.close().await.err().filter(|_| self.was_launched);
+            self.turn.task.turn.warnings.extend(unwritten.map(|error| error.to_string()));
         }
         self.publish();
+        self.kin.leave();
         // Whoever cancels a task knows that it has ended.
         if self.turn.task.turn.status != Status::Canceled {
             self.notify();

@@ -4,6 +4,7 @@
 
 mod effects;
 mod ending;
+mod kin;
 mod setup;
 mod snapshots;
 
@@ -18,13 +19,14 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     adapters::{
-        agents::{conversation::Conversation, launcher::Launcher},
-        process::link::Link,
+        agents::{Protocol, conversation::Conversation, launcher::Launcher},
+        process::{Launch, link::Link},
         store::transcript::Transcript,
     },
     domain::{
         clock::TurnClock,
         environment::TURN_MARKER,
+        pairing::By,
         permission::Policy,
         settings::Settings,
         task::Task,
@@ -32,7 +34,7 @@ use crate::{
     },
     msgs::{
         Services,
-        audit::Trail,
+        audit::{Logs, Trail},
         protocol::Delivery,
         registry::RegistryMsg,
         task::{TaskMsg, TurnOrder},
@@ -64,7 +66,13 @@ pub struct State {
     launcher: Launcher,
     turn: Turn,
     transcript: Transcript,
+    logs: Logs,
+    /// Who started the turn, and who is answering a request just now.
+    by: By,
+    answerer: Option<By>,
+    /// From the moment that the turn's start is sent to it.
     trail: Option<Trail>,
+    kin: kin::Kin,
     was_launched: bool,
     snapshots: Option<snapshots::Snapshots>,
     clock: TurnClock,
@@ -76,6 +84,8 @@ enum Stage {
     /// Waiting for a slot, for a snapshot, for the budget's word or for a usage limit to end.
     Idle,
     SettingUp(setup::Setup),
+    /// Ready to launch, once the audit trail says so.
+    Recording(Box<(Launch, Box<dyn Protocol>)>),
     Running {
         link: Link,
         conversation: Box<Conversation>,
@@ -94,10 +104,11 @@ impl Actor for TaskActor {
         assignment: Assignment,
     ) -> Result<State, ActorProcessingErr> {
         let Assignment { order, transcript, drafts } = assignment;
-        let TurnOrder { mut launcher, policy, terms, settings, audit_log, notifies, .. } = order;
+        let TurnOrder { mut launcher, policy, terms, settings, logs, by, family, notifies, .. } = order;
         let task = Task::clone(&drafts.borrow());
         launcher.environment.set(TURN_MARKER, task.turn_marker());
         Ok(State {
+            kin: kin::Kin::new(family, myself.clone()),
             myself,
             services: self.services.clone(),
             registry: self.registry.clone(),
@@ -109,7 +120,10 @@ impl Actor for TaskActor {
             launcher,
             turn: Turn::new(task, terms),
             transcript,
-            trail: audit_log.map(|path| self.services.audit.trail(path)),
+            logs,
+            by,
+            answerer: None,
+            trail: None,
             was_launched: false,
             snapshots: None,
             alarm: None,
@@ -136,8 +150,12 @@ impl Actor for TaskActor {
             TaskMsg::Opened(opened) => state.first_snapshot_taken(opened),
             TaskMsg::Wake => state.check_clock(),
             TaskMsg::Spent(today, then) => state.advance(|turn| turn.spent(today, then)),
-            TaskMsg::Answer(request, verdict, reply) => {
-                let answered = state.turn.answer(&request, verdict).map(|effects| state.perform(effects));
+            TaskMsg::Recorded(outcome) => state.recorded(outcome),
+            TaskMsg::Answer(request, verdict, by, reply) => {
+                let answered = state.turn.answer(&request, verdict).map(|effects| {
+                    state.answerer = Some(by);
+                    state.perform(effects);
+                });
                 let _ = reply.send(answered);
             }
             TaskMsg::Message(text, reply) => {

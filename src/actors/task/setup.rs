@@ -43,6 +43,7 @@ impl State {
         launch.cwd.clone_from(&isolation.worktree);
         launch.environment.set("PWD", &isolation.worktree);
         launch.environment.set("SUPERVISE_REPO", &isolation.repo);
+        launch.task = Some(task.task_id);
         launch.lock = Some(self.services.state.task_file(task.task_id, TaskFile::Lock));
         let myself = self.myself.clone();
         match Link::start(&self.services.program, &launch, move || drop(myself.cast(TaskMsg::Report))) {

@@ -193,7 +193,7 @@ impl Agent {
         self.built_in.is_some_and(|agent| agent.name == MOCK)
     }
 
-    fn is_plain_text(&self) -> bool {
+    pub fn is_plain_text(&self) -> bool {
         self.built_in.is_none() && self.settings.protocol != Some(AgentProtocol::Acp)
     }
 

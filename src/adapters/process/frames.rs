@@ -5,7 +5,10 @@ use std::{io, path::PathBuf};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 
-use crate::{adapters::platform::Inheritance, domain::environment::Environment};
+use crate::{
+    adapters::platform::Inheritance,
+    domain::{environment::Environment, task::TaskId},
+};
 
 pub const HEADER: usize = 5;
 
@@ -36,6 +39,9 @@ pub struct Launch {
     pub terminal: Option<PathBuf>,
     /// What the program leaves running is kept, until a `FINISH` or the end of the lifeline.
     pub spares_leftovers: bool,
+    /// Whatever calls the daemon from below this keeper is that task's worker.
+    #[serde(skip)]
+    pub task: Option<TaskId>,
 }
 
 impl Launch {
@@ -45,7 +51,16 @@ impl Launch {
         environment: Environment,
         inheritance: Inheritance,
     ) -> Self {
-        Self { command, cwd, environment, inheritance, lock: None, terminal: None, spares_leftovers: false }
+        Self {
+            command,
+            cwd,
+            environment,
+            inheritance,
+            lock: None,
+            terminal: None,
+            spares_leftovers: false,
+            task: None,
+        }
     }
 }
 

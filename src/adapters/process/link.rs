@@ -59,6 +59,7 @@ impl Link {
         command.envs(launch.environment.get(TURN_MARKER).map(|marker| (TURN_MARKER, marker)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let (mut child, owned) = sweep::spawn_owned(&mut command)?;
+        owned.works_for(launch.task);
         let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let (deadlines, graces) = mpsc::unbounded_channel();
         let (sender, reports) = mpsc::channel(REPORTS_IN_FLIGHT);

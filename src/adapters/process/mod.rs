@@ -4,6 +4,7 @@ pub mod capture;
 mod frames;
 pub mod keeper;
 pub mod link;
+pub mod peer;
 pub mod sweep;
 
 pub use frames::Launch;

@@ -1,7 +1,7 @@
 //! Finding processes, and ending those that no keeper holds any more.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     ffi::OsString,
     io,
     sync::{Mutex, MutexGuard, PoisonError},
@@ -12,13 +12,18 @@ use tokio::process::{Child, Command};
 
 use crate::{
     adapters::platform::{self, Signal},
-    domain::{environment::TURN_MARKER, task::Process, text},
+    domain::{
+        environment::TURN_MARKER,
+        task::{Process, TaskId},
+        text,
+    },
 };
 
 /// The children that the daemon started itself. Any other child of it is a lost keeper's orphan.
-static OWN_CHILDREN: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+/// A keeper has the task whose work it holds.
+static OWN_CHILDREN: Mutex<BTreeMap<u32, Option<TaskId>>> = Mutex::new(BTreeMap::new());
 
-fn own_children() -> MutexGuard<'static, BTreeSet<u32>> {
+fn own_children() -> MutexGuard<'static, BTreeMap<u32, Option<TaskId>>> {
     OWN_CHILDREN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -29,6 +34,16 @@ impl Owned {
     pub fn pid(&self) -> u32 {
         self.0
     }
+
+    pub fn works_for(&self, task: Option<TaskId>) {
+        own_children().insert(self.0, task);
+    }
+}
+
+/// The task whose keeper is one of these processes.
+pub fn task_among(processes: &[u32]) -> Option<TaskId> {
+    let children = own_children();
+    processes.iter().find_map(|pid| *children.get(pid)?)
 }
 
 impl Drop for Owned {
@@ -42,7 +57,7 @@ pub fn spawn_owned(command: &mut Command) -> io::Result<(Child, Owned)> {
     let mut children = own_children();
     let child = command.spawn()?;
     let pid = child.id().ok_or(io::ErrorKind::NotFound)?;
-    children.insert(pid);
+    children.insert(pid, None);
     Ok((child, Owned(pid)))
 }
 
@@ -54,7 +69,7 @@ pub fn end_orphans() -> Vec<Process> {
     loop {
         let own = own_children();
         let processes = Processes::scan();
-        let orphans = processes.children(std::process::id()).filter(|pid| !own.contains(pid));
+        let orphans = processes.children(std::process::id()).filter(|pid| !own.contains_key(pid));
         let killed: Vec<u32> = orphans.filter(|&pid| platform::signal(pid, Signal::KILL)).collect();
         drop(own);
         if killed.is_empty() {

@@ -4,6 +4,7 @@ pub mod feed;
 pub mod files;
 pub mod grants;
 pub mod ledger;
+pub mod pairing;
 pub mod records;
 pub mod terminals;
 pub mod transcript;
@@ -58,6 +59,14 @@ impl StateDir {
 
     pub fn grants(&self) -> PathBuf {
         self.0.join("grants.json")
+    }
+
+    pub fn pairing(&self) -> PathBuf {
+        self.0.join("pairing.json")
+    }
+
+    pub fn audit(&self) -> PathBuf {
+        self.0.join("audit.jsonl")
     }
 
     pub fn spending_on(&self, day: jiff::civil::Date) -> PathBuf {

@@ -29,6 +29,10 @@ pub struct Settings {
     pub client_allowed_cwds: Vec<PathBuf>,
     /// 0 lifts the cap.
     pub max_concurrent: Option<usize>,
+    /// The levels of tasks that workers may start below a user's.
+    pub max_depth: usize,
+    /// The tasks that one worker may have under way.
+    pub max_children: usize,
     pub max_tasks: NonZeroUsize,
     /// A client's `MAX_TASKS` shortens its listings and deletes nothing.
     #[serde(skip)]
@@ -52,6 +56,7 @@ pub struct Settings {
     pub max_cost_usd: Option<Dollars>,
     pub daily_budget_usd: Option<Dollars>,
     pub audit_log: Option<PathBuf>,
+    pub max_audit_bytes: NonZeroU64,
     pub worktree_dir: Option<PathBuf>,
     /// A shell command that makes a new worktree ready.
     pub worktree_setup: Option<String>,
@@ -78,6 +83,8 @@ impl Default for Settings {
             allowed_cwds: Vec::new(),
             client_allowed_cwds: Vec::new(),
             max_concurrent: None,
+            max_depth: 2,
+            max_children: 4,
             max_tasks: const { NonZeroUsize::new(1000).unwrap() },
             listed_tasks: None,
             task_timeout_seconds: 0,
@@ -97,6 +104,7 @@ impl Default for Settings {
             max_cost_usd: None,
             daily_budget_usd: None,
             audit_log: None,
+            max_audit_bytes: const { NonZeroU64::new(20 << 20).unwrap() },
             worktree_dir: None,
             worktree_setup: None,
             max_prompt_bytes: const { NonZeroUsize::new(8 << 20).unwrap() },

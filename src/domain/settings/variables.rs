@@ -128,7 +128,8 @@ fn lookup<'a>(environment: &'a Environment, name: &str) -> Result<Option<(String
 
 /// Other programs may use our prefix, so only a near miss of a real name is an error.
 fn refuse_slips(environment: &Environment) -> Result<()> {
-    let known = || VARIABLES.iter().map(|(name, _)| *name).chain(CUSTOM).chain(["STATE_DIR"]);
+    let known =
+        || VARIABLES.iter().map(|(name, _)| *name).chain(CUSTOM).chain(["STATE_DIR", "TOKEN", "TURN"]);
     for variable in environment.iter().filter_map(|(name, _)| name.to_str()) {
         for prefix in [PREFIX, OTHER_PREFIX] {
             if let Some(name) = variable.strip_prefix(prefix)

@@ -28,7 +28,7 @@ impl Turn {
                 return self.show_oldest();
             }
         };
-        self.settle(ask, decision, by)
+        self.settle(None, ask, decision, by)
     }
 
     pub fn answer(&mut self, request: &str, verdict: Verdict) -> Result<Vec<Effect>> {
@@ -69,20 +69,27 @@ impl Turn {
         self.show_oldest()
     }
 
-    fn settle_oldest(&mut self, decision: Decision, by: &str) -> Vec<Effect> {
-        let Some((_, ask)) = self.open.pop_front() else { return vec![] };
-        let mut effects = self.settle(ask, decision, by);
+    fn settle_oldest(&mut self, decision: Decision, by: &'static str) -> Vec<Effect> {
+        let Some((request, ask)) = self.open.pop_front() else { return vec![] };
+        let mut effects = self.settle(Some(request.id), ask, decision, by);
         effects.extend(self.show_oldest());
         effects
     }
 
-    fn settle(&mut self, ask: Ask, decision: Decision, by: &str) -> Vec<Effect> {
+    fn settle(
+        &mut self,
+        request: Option<String>,
+        ask: Ask,
+        decision: Decision,
+        by: &'static str,
+    ) -> Vec<Effect> {
         let denial = ask.denial();
         let note = Effect::Note(Kind::Note, format!("{by}: {denial}"));
+        let decided = Effect::Decided { request, action: denial.clone(), how: by };
         if matches!(decision, Decision::Deny(_)) {
             self.deny(ask.call, denial);
         }
-        vec![note, Effect::Answer { key: ask.key, decision }]
+        vec![note, decided, Effect::Answer { key: ask.key, decision }]
     }
 
     fn show_oldest(&mut self) -> Vec<Effect> {

@@ -66,6 +66,12 @@ pub enum Effect {
         key: String,
         decision: Decision,
     },
+    /// For the audit trail. One that was settled without being shown has no id.
+    Decided {
+        request: Option<String>,
+        action: Denial,
+        how: &'static str,
+    },
     /// Wait for an answer, for at most this long.
     PauseClock(Option<Duration>),
     ResumeClock,
@@ -94,7 +100,8 @@ pub enum Halt {
     Canceled,
     /// The daemon is going away.
     Interrupted,
-    OverBudget,
+    /// With the cause, if the cap is not the turn's own.
+    OverBudget(Option<Error>),
     Failed(Error),
 }
 
@@ -158,7 +165,7 @@ impl Turn {
                 return vec![Effect::Spend(Then::Nothing)];
             }
             Event::Checkpoint => return vec![Effect::Spend(Then::Proceed)],
-            Event::OverBudget => return self.halt(Halt::OverBudget),
+            Event::OverBudget => return self.halt(Halt::OverBudget(None)),
             Event::Asked(ask) => return vec![Effect::Judge(ask)],
             Event::Withdrawn(key) => return self.withdraw(|ask| ask.key == key),
             Event::Denied { call, denial } => self.deny(call, denial),
@@ -190,7 +197,7 @@ impl Turn {
         }
         match then {
             _ if self.outcome.is_some() || self.is_stopping => vec![],
-            _ if self.terms.caps.breach(&self.spending()).is_some() => self.halt(Halt::OverBudget),
+            _ if self.terms.caps.breach(&self.spending()).is_some() => self.halt(Halt::OverBudget(None)),
             Then::Nothing => vec![Effect::Publish],
             Then::Proceed => vec![Effect::Proceed],
             Then::Launch => vec![Effect::Launch],
@@ -218,6 +225,10 @@ impl Turn {
 
     pub fn is_stopping(&self) -> bool {
         self.is_stopping
+    }
+
+    pub fn is_over_budget(&self) -> bool {
+        matches!(self.halt, Some(Halt::OverBudget(_)))
     }
 
     pub fn has_outcome(&self) -> bool {
@@ -276,7 +287,7 @@ impl Turn {
         let (status, error) = match (self.halt.take(), outcome.failure) {
             (Some(Halt::Canceled), _) => (Status::Canceled, None),
             (Some(Halt::Interrupted), _) => (Status::Interrupted, Some(interruption())),
-            (Some(Halt::OverBudget), failure) => (Status::Failed, breach.or(failure)),
+            (Some(Halt::OverBudget(shared)), failure) => (Status::Failed, shared.or(breach).or(failure)),
             (Some(Halt::Failed(error)), _) | (None, Some(error)) => (Status::Failed, Some(error)),
             (None, None) => {
                 breach.iter().for_each(|breach| self.warn(&breach.message));

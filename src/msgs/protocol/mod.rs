@@ -27,6 +27,7 @@ use crate::{
         collab::Seat,
         environment::Environment,
         error::Result,
+        pairing,
         permission::{self, Grant, Verdict},
         select::{Filter, Listing, Selector},
         settings::Dollars,
@@ -37,7 +38,7 @@ use crate::{
 };
 
 /// Both sides must have the same. Raise the number with any change to what is sent.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+6");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+7");
 
 /// This and [`Welcome`] keep their shape in every version, so that versions can tell each other apart.
 #[derive(Serialize, Deserialize)]
@@ -134,6 +135,8 @@ calls! {
     ListTerminals => Vec<Terminal>,
     PaintTerminal => Painted,
     CloseTerminal => Shown,
+    Admit => (),
+    ChangePairing => (),
     Inspect => Tree,
     Shutdown => (),
     Crash => (),
@@ -303,6 +306,19 @@ pub struct Cancel {
     /// Only if this is still the turn under way.
     pub turn: Option<u32>,
 }
+
+/// Asks only whether the caller may.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Admit {
+    ToCall,
+    /// While this connection lasts, the caller's descendants pass as it does.
+    ToSponsor,
+    /// To do by itself what no worker may.
+    ToTakeCharge,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ChangePairing(pub pairing::Change);
 
 #[derive(Serialize, Deserialize)]
 pub struct Inspect;

@@ -9,6 +9,7 @@ pub use roles::fill_role;
 use super::Context;
 use crate::{
     adapters::{
+        audit::Entry,
         collab::{Advance, Checkout, Extra, Proposal, files},
         repository::Repository,
     },
@@ -78,11 +79,13 @@ async fn carry_out(context: &Context, mut checkout: Checkout, action: CollabActi
         Action::Init => {
             done.extend(report::labelled("wrote", &files::init(checkout.top())?));
             checkout.look().await?;
+            record(context, &checkout, &done).await;
             None
         }
         Action::WriteVerdict(verdict, findings) => {
             checkout.write_verdict(verdict, findings).await?;
             done.push(format!("wrote {verdict} to {VERDICT_FILE}; it is not pushed yet"));
+            record(context, &checkout, &done).await;
             None
         }
         Action::ReadReport | Action::ReadVerdict => {
@@ -92,6 +95,7 @@ async fn carry_out(context: &Context, mut checkout: Checkout, action: CollabActi
         }
         Action::Sync { phase } => {
             done.extend(synchronize(context, &mut checkout, phase).await?);
+            record(context, &checkout, &done).await;
             let status = Status { transitions: checkout.transitions(), ..checkout.status().await? };
             return Ok(Collaborated { status, done, document });
         }
@@ -117,7 +121,20 @@ async fn publish(context: &Context, checkout: &mut Checkout, proposal: Proposal)
     let _place = make_room(context, checkout, &proposal.advance).await?;
     let files = report::labelled("with", &proposal.files);
     checkout.publish(proposal).await?;
-    Ok(vec![format!("pushed one commit{}", files.map(|files| format!(", {files}")).unwrap_or_default())])
+    let done =
+        vec![format!("pushed one commit{}", files.map(|files| format!(", {files}")).unwrap_or_default())];
+    record(context, checkout, &done).await;
+    Ok(done)
+}
+
+async fn record(context: &Context, checkout: &Checkout, done: &[String]) {
+    if !done.is_empty()
+        && let Ok(status) = checkout.status().await
+    {
+        let entry =
+            Entry::Collab { repo: checkout.top(), phase: status.phase.as_ref(), state: status.state, done };
+        context.record(None, entry).await;
+    }
 }
 
 /// A clone that cannot catch up is left as it is, and its status says why.
@@ -148,9 +165,5 @@ async fn synchronize(
 
 /// Code is never changed under a turn that is writing to it.
 async fn make_room(context: &Context, checkout: &Checkout, advance: &Advance) -> Result<Option<Place>> {
-    if advance.moves_code {
-        context.services.workspaces.hold(checkout.top()).await.map(Some)
-    } else {
-        Ok(None)
-    }
+    if advance.moves_code { context.hold(checkout.top()).await.map(Some) } else { Ok(None) }
 }

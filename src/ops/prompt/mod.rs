@@ -3,11 +3,15 @@
 
 mod guards;
 mod isolate;
+mod kinship;
 mod order;
 
 use super::Context;
 use crate::{
-    adapters::agents::catalog,
+    adapters::{
+        agents::catalog,
+        audit::{self, Entry},
+    },
     domain::{
         error::{Error, ErrorKind, Result},
         select::Selector,
@@ -24,6 +28,8 @@ use crate::{
 pub async fn prompt(context: &Context, mut call: Prompt) -> Result<Prompted> {
     let settings = context.settings()?;
     guards::check(context, &mut call, &settings)?;
+    context.parent.iter().try_for_each(|parent| kinship::check_call(parent, &call))?;
+    let parent = context.parent.as_ref().map(|parent| &parent.task);
     if let Conversation::Of(selector) = &call.conversation {
         return follow_up(context, &call, selector.clone(), &settings).await;
     }
@@ -32,18 +38,20 @@ pub async fn prompt(context: &Context, mut call: Prompt) -> Result<Prompted> {
         name: call.name.clone(),
         collab: call.collab.clone(),
         cwd: context.directory(call.cwd.as_deref(), &settings)?,
-        access: guards::usual_access(&settings),
+        parent: parent.map(|parent| parent.task_id),
+        access: guards::usual_access(&settings).min(parent.map_or(Access::Full, |parent| parent.access)),
         agent: agent.name.clone(),
         ..Task::default()
     };
     if call.isolate {
         return isolate::begin(context, call, fresh, settings).await;
     }
-    if matches!(call.conversation, Conversation::Latest) && agent.keeps_sessions() {
+    if matches!(call.conversation, Conversation::Latest) && agent.keeps_sessions() && parent.is_none() {
         let latest = Selector::LatestIn { directory: fresh.cwd.clone(), agent: Some(agent.name) };
         if let Ok(Found { task, .. }) = context.services.registry.find(&latest).await
             && task.session_id.is_some()
             && task.isolation.is_none()
+            && task.collab.is_none()
             && if call.plan_only {
                 task.plan_only
             } else {
@@ -83,7 +91,12 @@ async fn follow_up(
         };
         guards::check_joining(context, call, &task, settings)?;
         match live.actor.message(&call.text).await {
-            Some((delivery, next_line)) => return Ok(Prompted { task, delivery, next_line }),
+            Some((delivery, next_line)) => {
+                context
+                    .record(Some(task.task_id), Entry::Message { prompt: audit::passage(&call.text) })
+                    .await;
+                return Ok(Prompted { task, delivery, next_line });
+            }
             None => drop(live.record.wait_for(|task| !task.is_live()).await),
         }
     }
@@ -115,6 +128,10 @@ async fn prepare(
     task.access = if call.plan_only { Access::Read } else { call.access.unwrap_or(next_access(&task)) };
     task.plan_only = call.plan_only || still_plans;
     guards::check_access(context, task.access, settings)?;
+    context
+        .parent
+        .iter()
+        .try_for_each(|parent| kinship::check_task(parent, &task, call, context.caller.origin()))?;
     let order = order::draw_up(context, call, &mut task, had_plan, settings).await?;
     Ok((task, order))
 }

@@ -1,6 +1,6 @@
 //! Turning a message, a task and the settings into all that a turn needs.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use crate::{
     adapters::agents::{
@@ -19,6 +19,7 @@ use crate::{
         turn::Terms,
     },
     msgs::{
+        family::{Family, Purse},
         protocol::{Front, Presence, Prompt},
         task::TurnOrder,
     },
@@ -54,7 +55,16 @@ pub async fn draw_up(
     task.keep_running |= call.keep_running;
     task.max_cost_usd = call.max_cost_usd.or(task.max_cost_usd);
 
-    let terms = terms(context, call, task, settings);
+    let parent = context.parent.as_ref().map(|parent| &parent.family);
+    let mut terms = terms(context, call, task, settings);
+    let (mut allow, mut allowed_tools) = (call.allow.clone(), call.allowed_tools.clone());
+    if let Some(parent) = parent {
+        terms.caps = parent.limit(terms.caps)?;
+        terms.attendance =
+            if parent.attendance == Attendance::Nobody { Attendance::Nobody } else { terms.attendance };
+        allow.extend_from_slice(&parent.allow);
+        allowed_tools.extend_from_slice(&parent.allowed_tools);
+    }
     let preface = if task.plan_only {
         Some(MAKE_A_PLAN)
     } else {
@@ -73,7 +83,7 @@ pub async fn draw_up(
         session: task.session_id.clone(),
         access: task.access,
         permission_mode: settings.permission_mode,
-        allowed_tools: [rules(&settings.allowed_tools), call.allowed_tools.clone()].concat(),
+        allowed_tools: [rules(&settings.allowed_tools), allowed_tools.clone()].concat(),
         disallowed_tools: rules(&settings.disallowed_tools),
         system_prompt: settings.append_system_prompt.clone(),
         extra_args: [&agent.settings.extra_args[..], &call.extra_args].concat(),
@@ -87,15 +97,27 @@ pub async fn draw_up(
     }
     let metering = agent.invoke(brief.clone(), &environment)?.metering;
     check_budget(context, task, &terms, metering).await?;
-    let audit_log: Option<Arc<Path>> = settings.audit_log.as_ref().map(|path| origin.absolute(path).into());
-    if let Some(path) = &audit_log {
-        // A turn that could not be recorded does not start.
-        context.services.audit.append(path, "").await?;
+    // Most logs that cannot be written are found here, before there is a task to fail.
+    let logs = context.logs(settings);
+    if task.isolation.is_some() || settings.audit_log.is_some() {
+        context.services.audit.append(&logs, "").await?;
     }
     let has_amnesia = task.turns > 0 && task.session_id.is_none();
     Ok(TurnOrder {
         message: call.text.clone(),
-        policy: policy(call, &agent, &brief)?,
+        policy: policy(&allow, &agent, &brief)?,
+        family: Arc::new(Family {
+            parent: parent.cloned(),
+            repaired: repaired.clone(),
+            settings: settings.clone(),
+            allow,
+            allowed_tools,
+            attendance: terms.attendance,
+            is_unrestricted: agent.is_plain_text(),
+            purse: Purse::new(terms.caps, task.usage),
+            ending: Default::default(),
+            children: Default::default(),
+        }),
         launcher: Launcher {
             agent,
             program,
@@ -111,7 +133,8 @@ pub async fn draw_up(
         },
         terms,
         settings: settings.clone(),
-        audit_log,
+        logs,
+        by: context.by(),
         notifies: settings.notify && call.presence == Presence::Background,
         warnings: Vec::from_iter(has_amnesia.then(|| {
             "there was no session to resume, so the agent does not remember the earlier turns".into()
@@ -139,8 +162,8 @@ fn terms(context: &Context, call: &Prompt, task: &Task, settings: &Settings) -> 
     }
 }
 
-fn policy(call: &Prompt, agent: &Agent, brief: &Brief) -> Result<Policy> {
-    let granted = call.allow.iter().map(|prefix| Pattern::parse(prefix).map(Rule::Command));
+fn policy(allow: &[String], agent: &Agent, brief: &Brief) -> Result<Policy> {
+    let granted = allow.iter().map(|prefix| Pattern::parse(prefix).map(Rule::Command));
     let allowed = brief
         .allowed_tools
         .iter()

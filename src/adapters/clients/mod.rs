@@ -1,0 +1,179 @@
+//! Registering the MCP server in a client's own configuration.
+
+mod json;
+mod toml;
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use tempfile::NamedTempFile;
+
+use super::{directories::Origin, store::files};
+use crate::domain::error::{Doing, Error, Result};
+
+const SERVER: &str = "supervise";
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum McpClient {
+    ClaudeDesktop,
+    #[value(alias = "claude")]
+    ClaudeCode,
+    Codex,
+    #[value(alias = "gemini-cli")]
+    Gemini,
+    Opencode,
+    Cursor,
+    #[value(alias = "vs-code", alias = "code")]
+    Vscode,
+}
+
+pub struct Registration {
+    pub program: String,
+    pub variables: Vec<(&'static str, String)>,
+}
+
+impl Registration {
+    /// A command that the user wrote stays, unless its program has gone.
+    fn replaces(command: Option<&str>) -> bool {
+        command.map(Path::new).is_none_or(|command| command.is_absolute() && !command.exists())
+    }
+}
+
+impl McpClient {
+    pub fn label(self) -> String {
+        clap::ValueEnum::to_possible_value(&self).map(|value| value.get_name().into()).unwrap_or_default()
+    }
+
+    pub fn config(self, origin: Origin) -> PathBuf {
+        let home = origin.absolute(Path::new("~"));
+        let named = |variable| {
+            origin
+                .environment
+                .get(variable)
+                .filter(|value| !value.is_empty())
+                .map(|value| origin.absolute(value.as_ref()))
+        };
+        let xdg = named("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
+        let applications = match std::env::consts::OS {
+            "macos" => home.join("Library/Application Support"),
+            "windows" => named("APPDATA").unwrap_or_else(|| home.join("AppData/Roaming")),
+            _ => xdg.clone(),
+        };
+        match self {
+            Self::ClaudeDesktop => applications.join("Claude/claude_desktop_config.json"),
+            Self::ClaudeCode => named("CLAUDE_CONFIG_DIR").unwrap_or(home).join(".claude.json"),
+            Self::Codex => named("CODEX_HOME").unwrap_or_else(|| home.join(".codex")).join("config.toml"),
+            Self::Gemini => named("GEMINI_CLI_HOME").unwrap_or(home).join(".gemini/settings.json"),
+            Self::Opencode => Some(xdg.join("opencode/opencode.jsonc"))
+                .filter(|file| file.exists())
+                .unwrap_or(xdg.join("opencode/opencode.json")),
+            Self::Cursor => home.join(".cursor/mcp.json"),
+            Self::Vscode => applications.join("Code/User/mcp.json"),
+        }
+    }
+
+    /// Whether it has been used on this machine.
+    pub fn is_present(self, origin: Origin) -> bool {
+        let config = self.config(origin);
+        config.exists() || (self != Self::ClaudeCode && config.parent().is_some_and(Path::exists))
+    }
+}
+
+/// A client's configuration, as it was read.
+pub struct Config {
+    client: McpClient,
+    /// With links resolved: one that is kept with other dotfiles stays a link.
+    pub path: PathBuf,
+    /// `None` if there is no file yet.
+    text: Option<String>,
+}
+
+impl Config {
+    pub fn read(client: McpClient, path: &Path) -> Result<Self> {
+        let text = match fs::read_to_string(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            read => Some(read.doing("read", path)?),
+        };
+        Ok(Self { client, path: path.canonicalize().unwrap_or_else(|_| path.into()), text })
+    }
+
+    fn body(&self) -> &str {
+        self.text.as_deref().unwrap_or_default().trim_start_matches(BYTE_ORDER_MARK)
+    }
+
+    /// The value that the server's entry gives a variable.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        match self.client {
+            McpClient::Codex => toml::variable(self.body(), name),
+            client => json::variable(self.body(), client, name),
+        }
+    }
+
+    /// Writes the new file beside the old one. `None` if nothing would change.
+    pub fn draft(&self, registration: &Registration) -> Result<Option<Draft>> {
+        let edited = match self.client {
+            McpClient::Codex => toml::register(self.body(), registration),
+            client => json::register(self.body(), client, registration),
+        };
+        let edited = edited.map_err(|reason| {
+            Error::refused(
+                format!("{} was left alone: {reason}", self.path.display()),
+                "correct the file, then try again",
+            )
+        })?;
+        if edited == self.body() {
+            return Ok(None);
+        }
+        let mark = if self.text.as_ref().is_some_and(|text| text.starts_with(BYTE_ORDER_MARK)) {
+            BYTE_ORDER_MARK
+        } else {
+            ""
+        };
+        let directory = self.path.parent().unwrap_or(Path::new("."));
+        let write = || {
+            files::create_directory(directory)?;
+            let mut file = NamedTempFile::new_in(directory)?;
+            file.write_all([mark, &edited].concat().as_bytes())
+                .and_then(|()| file.as_file().sync_all())
+                .map(|()| file)
+        };
+        Ok(Some(Draft {
+            file: write().doing("write in", directory)?,
+            path: self.path.clone(),
+            old: self.text.clone(),
+        }))
+    }
+}
+
+/// It is removed if it is dropped. Like the backup, it is for its owner alone, since it holds a token.
+pub struct Draft {
+    file: NamedTempFile,
+    path: PathBuf,
+    old: Option<String>,
+}
+
+impl Draft {
+    /// Returns the backup, if there was a file. No earlier backup is overwritten.
+    pub fn put_in_place(self) -> Result<Option<PathBuf>> {
+        if fs::read_to_string(&self.path).ok() != self.old {
+            return Err(Error::refused(
+                format!("{} has just changed", self.path.display()),
+                "quit the client, then try again",
+            ));
+        }
+        let names = (1..).map(|number| {
+            self.path.with_added_extension(if number == 1 { "bak".into() } else { format!("bak{number}") })
+        });
+        let backup =
+            self.old.as_ref().and_then(|_| names.into_iter().find(|name| name.symlink_metadata().is_err()));
+        if let Some((backup, old)) = backup.as_ref().zip(self.old) {
+            files::replace(backup, old.as_bytes()).doing("write", backup)?;
+        }
+        self.file.persist(&self.path).map_err(|failure| failure.error).doing("write", &self.path)?;
+        Ok(backup)
+    }
+}
