@@ -27,6 +27,7 @@ use crate::{
             memory::Memory,
         },
     },
+    msgs::protocol::Admit,
 };
 
 #[derive(clap::Args)]
@@ -65,6 +66,11 @@ pub async fn watch(client: Client, Args { config, verb }: Args) -> Result<Exit> 
         if config.is_empty() { vec![None] } else { config.iter().map(|file| Some(&**file)).collect() };
     let caller = &client.caller;
     let files = |file: &Option<&Path>| config::locate(*file, caller.origin()).map(|repo| Files::of(&repo));
+    match verb {
+        Verb::Start | Verb::Poll | Verb::TestNotify => client.admit(Admit::ToCall).await?,
+        Verb::Stop => client.admit(Admit::ToTakeCharge).await?,
+        Verb::Status | Verb::Tail { .. } | Verb::Validate => {}
+    }
     match verb {
         Verb::Start => {
             let repositories = load(&client, &named).await?;

@@ -71,7 +71,9 @@ impl Family {
 
     /// Notes what a turn has used so far. An error if a cap that it shares with others is used up.
     pub fn spend(&self, turn: &str, usage: Usage) -> Result<()> {
-        self.line().for_each(|family| drop(family.purse.turns().insert(turn.into(), usage)));
+        for family in self.line() {
+            family.purse.turns().insert(turn.into(), usage);
+        }
         let mut shared = self.line().map(|family| &family.purse).filter(|purse| purse.turns().len() > 1);
         shared
             .find_map(|purse| purse.caps.breach(&purse.spending()))

@@ -18,6 +18,7 @@ mod matrix;
 mod matrix_acp;
 mod matrix_codex;
 mod mcp_clients;
+mod pairing;
 mod permissions;
 mod programs;
 mod steering;

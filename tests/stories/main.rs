@@ -7,6 +7,7 @@ mod access;
 mod acp;
 mod approvals;
 mod at_a_terminal;
+mod audit;
 mod bad_input;
 mod budgets;
 mod codex;
@@ -25,8 +26,10 @@ mod logs;
 mod mcp_protocol;
 mod mcp_tools;
 mod messages;
+mod nesting;
 mod open;
 mod outliving;
+mod pairing;
 mod queue;
 #[cfg(debug_assertions)]
 mod restarts;

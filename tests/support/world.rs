@@ -74,6 +74,29 @@ impl World {
         FakeAgent::install(self.path("bin").join(name), script)
     }
 
+    /// Puts a shell script on the `PATH`.
+    #[track_caller]
+    pub fn install_script(&self, name: &str, script: &str) {
+        // Written by another process, since a fork of this one could hold it open for writing.
+        let write = ["-c", "printf '#!/bin/sh\\n%s\\n' \"$1\" >\"$0\" && /bin/chmod +x \"$0\""];
+        self.program("/bin/sh", write).arg(self.path("bin").join(name)).arg(script).run().succeeds();
+    }
+
+    /// The audit trail's entries of this event.
+    #[track_caller]
+    pub fn audited(&self, event: &str) -> Vec<Value> {
+        let trail = fs::read_to_string(self.state().join("audit.jsonl")).unwrap_or_default();
+        let entries = trail.lines().map(|line| line.parse::<Value>().unwrap());
+        entries.filter(|entry| entry["event"] == event).collect()
+    }
+
+    /// Pairs a token that any program may use, and returns it.
+    #[track_caller]
+    pub fn pair(&self, label: &str) -> String {
+        text(&self.supervise(["pair", "--label", label, "--no-bind", "--json"]).succeeds().json()["token"])
+            .into()
+    }
+
     pub fn gate(&self) -> Gate {
         Gate::closed_in(&self.path("tmp"))
     }

@@ -34,6 +34,7 @@ use crate::{
     domain::{
         collab::status::Status,
         error::{Error, Result},
+        pairing,
         restart::Failures,
         watch::{
             event::{Event, Kind},
@@ -237,6 +238,8 @@ impl Watcher {
             self.origin().program(program).ok_or_else(|| format!("there is no program `{program}`"))?;
         let command = [found.to_string_lossy().into()].into_iter().chain(arguments.iter().cloned()).collect();
         let mut environment = git::without_repository(&caller.environment);
+        // It passes as this process does, by its ancestry.
+        environment.remove(pairing::TOKEN);
         environment.set("SUPERVISE_STATE_DIR", self.client.state.root());
         Ok(Launch::new(command, repo.clone(), environment, caller.inheritance))
     }

@@ -21,7 +21,7 @@ use crate::{
             verbs::Verb,
         },
     },
-    msgs::protocol::Inspect,
+    msgs::protocol::Admit,
 };
 
 /// A verb, and the status that called for it.
@@ -48,7 +48,12 @@ impl Watcher {
         let myself = self.myself.clone();
         let on_ready = move |tools| drop(myself.cast(WatcherMsg::ChildReady(tools)));
         let life = server::run(program, launch, self.watched.clone(), self.stopping.clone(), on_ready);
-        self.children.spawn(self.job(async { WatcherMsg::ChildEnded(life.await) }));
+        let client = self.client.clone();
+        self.children.spawn(self.job(async move {
+            // The child presents itself at once. If this fails, the first poll says why.
+            let _ = client.admit(Admit::ToSponsor).await;
+            WatcherMsg::ChildEnded(life.await)
+        }));
         Ok(())
     }
 
@@ -186,8 +191,8 @@ impl Watcher {
         let (Some(tools), client) = (self.tools.clone(), self.client.clone()) else { return };
         (self.is_calling, self.poll_timer) = (true, None);
         let answer = async move {
-            // A daemon that the child started would be under the child's keeper, and end with it.
-            client.call(Inspect).await.map_err(|error| Fault::Failed(error.to_string()))?;
+            // Each time, as the daemon may be a new one. One that the child started would end with its keeper.
+            client.call(Admit::ToSponsor).await.map_err(|error| Fault::Failed(error.to_string()))?;
             tools.call(verb, arguments).await.map(Box::new)
         };
         tokio::spawn(self.job(async { reply(answer.await) }));

@@ -1,0 +1,139 @@
+//! Workers that call back in.
+
+use serde_json::json;
+
+use crate::support::*;
+
+/// A Claude Code that runs `script` with its prompt's line as `$prompt`, and answers `Done.`.
+fn world_with_worker(script: &str) -> World {
+    let world = World::new();
+    let result = json!({"type": "result", "subtype": "success", "result": "Done.", "total_cost_usd": 0.4, "session_id": "s"});
+    let listen = "while read -r prompt; do case $prompt in *'\"type\":\"user\"'*) break; esac; done";
+    world.install_script(
+        "claude",
+        &format!("{listen}\n{{ {script}\n}} </dev/null >>\"$HOME/log\" 2>&1\necho '{result}'"),
+    );
+    world
+}
+
+fn log(world: &World) -> String {
+    std::fs::read_to_string(world.home().join("log")).unwrap_or_default()
+}
+
+#[test]
+fn an_agent_that_delegates_to_itself_is_stopped_at_the_limit_and_ends_with_the_root() {
+    let world = world_with_worker("supervise claude 'go deeper' || /bin/sleep 600");
+    world.configure("max_concurrent = 1");
+
+    let root = world.start(["go deep"]);
+    eventually("the limit is reached", || log(&world).contains("max_depth is 2"));
+
+    let records = world.records();
+    assert_eq!([&records[0]["parent"], &records[1]["parent"]], [&records[1]["task_id"], &json!(root.id())]);
+    let listing = world.supervise(["tasks"]).stdout;
+    let rows: Vec<_> = listing.lines().skip(1).collect();
+    assert!(
+        rows[0].contains(root.id()) && rows[1].contains("  └ task-2") && rows[2].contains("    └ task-3"),
+        "{listing}"
+    );
+    root.cancel();
+    assert_eq!(
+        world.records().iter().map(|record| text(&record["status"])).collect::<Vec<_>>(),
+        ["canceled"; 3]
+    );
+    assert_eq!(world.survivors(), []);
+}
+
+#[test]
+fn a_worker_cannot_approve_itself_raise_its_access_or_unpair() {
+    let attempts = [
+        ("approve waiting", "cannot answer a permission request"),
+        ("permissions add 'make test'", "cannot change grants"),
+        ("pair --unpair", "cannot change the pairing"),
+        ("config set allow_full_access true", "cannot change the settings"),
+        ("daemon stop", "a worker cannot"),
+        ("term spawn true", "without full access"),
+        ("cancel waiting", "did not start"),
+        ("send waiting hello", "did not start"),
+        ("mock --access full 'say hi'", "cannot have full access"),
+        ("mock --allow rm 'say hi'", "in advance"),
+        ("mock --keep-running 'say hi'", "keep processes"),
+        ("mock --cwd .. 'say hi'", "outside the directories"),
+        ("mock --add-dir .. 'say hi'", "outside the directories"),
+        ("plain 'say hi'", "cannot ask for permission"),
+    ];
+    // Neither a new session, nor dropping every variable, nor the token itself changes who it is.
+    let disguised = "/usr/bin/setsid -w /usr/bin/env -i HOME=$HOME SUPERVISE_TOKEN=$(/bin/cat $HOME/token) $PATH/supervise";
+    let script: String =
+        attempts.iter().map(|(attempt, _)| format!("{disguised} {attempt}; echo \"=== $?\"\n")).collect();
+    let mut world = world_with_worker(&format!("{script}echo \"token: ${{SUPERVISE_TOKEN-none}}\""));
+    world.configure("[agents.plain]\ncommand = [\"/bin/echo\", \"{{prompt}}\"]");
+    let token = world.pair("ci");
+    std::fs::write(world.home().join("token"), &token).unwrap();
+    world.set_env("SUPERVISE_TOKEN", token);
+    let waiting = world.start(["mock", "-n", "waiting", "run true"]);
+    waiting.wait().exits(4);
+
+    world.supervise(["claude", "try everything"]).succeeds();
+
+    let log = log(&world);
+    let replies: Vec<_> = log.split("=== 1\n").collect();
+    assert_eq!(replies.len(), attempts.len() + 1, "{log}");
+    attempts.iter().zip(&replies).for_each(|((_, refusal), reply)| assert_has(reply, refusal));
+    assert_has(&log, "token: none");
+    assert_eq!((waiting.status().as_str(), world.records().len()), ("waiting", 2));
+    assert_has(text(&world.audited("worker_refused")[0]["reason"]), "permission request");
+}
+
+#[test]
+fn a_child_runs_on_its_parents_terms_whatever_variables_the_worker_sets() {
+    let world = world_with_worker(
+        "SUPERVISE_PERMISSION_MODE=bypassPermissions SUPERVISE_ALLOWED_TOOLS=Bash supervise mock 'run true; write a.txt a'",
+    );
+    world.pair("someone");
+
+    world.command(["--access", "read", "delegate this"]).in_terminal().exits(0);
+
+    let child = world.latest().record();
+    assert_eq!((&child["access"], child["denials"].as_array().unwrap().len()), (&json!("read"), 2));
+    assert!(!world.project().join("a.txt").exists());
+}
+
+#[test]
+fn children_are_few_and_end_when_their_parents_turn_does() {
+    let world = world_with_worker("for child in 1 2 3 4 5; do supervise mock --bg 'sleep 600'; done");
+
+    world.supervise(["fan out"]).succeeds().notes("4 delegated task(s)");
+
+    assert_has(log(&world), "max_children");
+    assert_eq!(world.records().iter().filter(|record| record["status"] == "canceled").count(), 4);
+    assert_eq!(world.survivors(), []);
+    world.supervise(["and again"]).succeeds().notes("continuing task-1");
+}
+
+#[test]
+fn children_spend_from_their_parents_budget() {
+    let world = world_with_worker(
+        "case $prompt in *delegate*) for child in 1 2 3 4; do supervise claude 'a part'; done; esac",
+    );
+
+    world.supervise(["--budget", "1", "delegate this"]);
+
+    assert_has(
+        log(&world),
+        "with delegated tasks counted in, the budget for this run is used up: $1.20 spent of $1.00",
+    );
+    assert_eq!(world.records().len(), 4);
+}
+
+#[test]
+fn a_terminal_is_no_way_out_for_a_worker_with_full_access() {
+    let world = world_with_worker(
+        "id=$(supervise term spawn 'supervise pair --label mine; read line'); supervise term wait $id 'worker cannot'",
+    );
+
+    world.supervise(["--access", "full", "open one"]).succeeds();
+
+    assert_has(log(&world), "cannot change the pairing");
+    world.wait_until_nothing_survives();
+}

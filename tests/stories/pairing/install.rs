@@ -1,0 +1,89 @@
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn save(world: &World, name: &str, contents: &str) -> PathBuf {
+    let path = world.home().join(name);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&path, contents).unwrap();
+    path
+}
+
+#[test]
+fn each_client_that_is_found_gets_its_own_token_in_its_own_form() {
+    let world = World::new();
+    let files = [
+        (".config/Claude/claude_desktop_config.json", "/mcpServers/supervise/env"),
+        (".claude.json", "/mcpServers/supervise/env"),
+        (".gemini/settings.json", "/mcpServers/supervise/env"),
+        (".config/opencode/opencode.json", "/mcp/supervise/environment"),
+        (".cursor/mcp.json", "/mcpServers/supervise/env"),
+        (".config/Code/User/mcp.json", "/servers/supervise/env"),
+    ];
+    world.supervise(["pair", "--install"]).exits(2).notes("claude-desktop");
+    files.iter().for_each(|(name, _)| drop(save(&world, name, "{\"theme\": \"dark\"}\n")));
+
+    world.supervise(["pair", "--install"]).succeeds().shows("Restart").omits("sup_");
+
+    for (name, variables) in files {
+        let path = world.home().join(name);
+        let config: Value = fs::read_to_string(&path).unwrap().parse().unwrap();
+        assert_eq!(config["theme"], "dark");
+        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
+        let token = text(&config.pointer(variables).unwrap()["SUPERVISE_TOKEN"]);
+        world.command(["mcp"]).env("SUPERVISE_TOKEN", token).mcp().call("agent_list_tasks", json!({}));
+    }
+    assert_eq!(
+        world.supervise(["pair", "--status", "--json"]).json()["clients"].as_array().unwrap().len(),
+        6
+    );
+}
+
+#[test]
+fn the_rest_of_the_file_is_kept_and_backed_up_and_a_second_run_changes_nothing() {
+    let jsonc = "\u{feff}{\r\n\t// mine\r\n\t\"servers\": {\r\n\t\t\"other\": {\"command\": \"x\"}, /* too */\r\n\t},\r\n}\r\n";
+    let toml = "\u{feff}# mine\r\nmodel = \"x\" # too\r\n\r\n[mcp_servers.supervise]\r\ncommand = \"supervise\"\r\nargs = [\"mcp\", \"--tools\", \"agents\"]\r\nenv = { A = \"1\" }\r\n";
+    for (client, name, old) in
+        [("vscode", ".config/Code/User/mcp.json", jsonc), ("codex", ".codex/config.toml", toml)]
+    {
+        let world = World::new();
+        let path = save(&world, name, old);
+
+        world.supervise(["pair", "--install", client]).succeeds();
+        let new = fs::read_to_string(&path).unwrap();
+        world.supervise(["pair", "--install", client]).succeeds().shows("paired already");
+
+        assert_eq!(fs::read_to_string(&path).unwrap(), new);
+        assert_eq!(fs::read_to_string(path.with_added_extension("bak")).unwrap(), old);
+        let mut kept = new.chars();
+        assert!(old.chars().all(|c| kept.any(|given| given == c)), "{new}");
+        assert_eq!(new.matches('\n').count(), new.matches("\r\n").count(), "{new:?}");
+        assert_has(new, "SUPERVISE_TOKEN");
+    }
+}
+
+#[test]
+fn a_file_that_does_not_parse_is_left_alone_and_nothing_is_paired() {
+    let world = World::new();
+    let broken = [
+        ("cursor", "{\"mcpServers\": {"),
+        ("cursor", "[]"),
+        ("cursor", "{\"mcpServers\": 1}"),
+        ("codex", "key = \"secret"),
+    ];
+
+    for (client, contents) in broken {
+        let path = save(&world, "broken", contents);
+        world
+            .command(["pair", "--install", client, "--config"])
+            .arg(&path)
+            .run()
+            .exits(1)
+            .notes("left alone")
+            .omits("secret");
+        assert_eq!(fs::read_to_string(path).unwrap(), contents);
+    }
+    world.supervise(["pair", "--status"]).succeeds().shows("Nothing is paired");
+}

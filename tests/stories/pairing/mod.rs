@@ -1,0 +1,5 @@
+//! Who may start work.
+
+mod every_door;
+mod install;
+mod tokens;
