@@ -94,8 +94,8 @@ fn a_child_runs_on_its_parents_terms_whatever_variables_the_worker_sets() {
 
     world.command(["--access", "read", "delegate this"]).in_terminal().exits(0);
 
-    let child = world.latest().record();
-    assert_eq!((&child["access"], child["denials"].as_array().unwrap().len()), (&json!("read"), 2));
+    assert_eq!(world.latest().record()["access"], "read");
+    assert_has(log(&world), "Could not run");
     assert!(!world.project().join("a.txt").exists());
 }
 
