@@ -5,6 +5,7 @@ use std::{io, os::unix::net::UnixListener};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_stream::{StreamExt, wrappers::UnixListenerStream};
 use tracing_appender::rolling::{RollingFileAppender, Rotation};
+use tracing_subscriber::{field::MakeExt, fmt::format::debug_fn};
 
 use super::root;
 use crate::{
@@ -17,6 +18,7 @@ use crate::{
         environment::Environment,
         error::{Doing, Error, Result},
         settings::{Settings, seconds},
+        text,
     },
 };
 
@@ -88,8 +90,14 @@ fn log_to_file(state: &StateDir) -> Result<()> {
     crate::adapters::store::files::create_directory(&state.logs()).doing("create", &state.logs())?;
     let file = builder.filename_prefix("daemon").filename_suffix("log").build(state.logs());
     let file = file.map_err(io::Error::other).doing("log to", &state.logs())?;
+    // Errors quote file names, git and agents.
+    let inert_fields = debug_fn(|out, field, value| {
+        let name = if field.name() == "message" { String::new() } else { format!("{field}=") };
+        write!(out, "{name}{}", text::exact(&format!("{value:?}")))
+    });
     tracing_subscriber::fmt()
         .with_writer(file)
+        .fmt_fields(inert_fields.delimited(" "))
         .with_max_level(tracing::Level::INFO)
         .with_target(false)
         .init();

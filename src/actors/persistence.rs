@@ -1,11 +1,11 @@
-//! The one writer of task records and grants.
+//! The one writer of task records, grants and trust.
 
 use std::{collections::HashSet, mem, time::Duration};
 
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 
 use crate::{
-    adapters::store::{StateDir, grants, records},
+    adapters::store::{StateDir, grants, records, trust},
     domain::{error::Result, permission::Grant, task::TaskId},
     msgs::persistence::{GrantChange, PersistenceMsg},
 };
@@ -47,6 +47,9 @@ impl Actor for PersistenceActor {
                 tasks.into_iter().for_each(|task| records::remove(&self.0, task))
             }
             PersistenceMsg::ChangeGrants(change, reply) => drop(reply.send(self.change_grants(change))),
+            PersistenceMsg::RecordTrust(decision, reply) => {
+                drop(reply.send(trust::record(&self.0, decision)))
+            }
             PersistenceMsg::Sync => {
                 let (state, tasks) = (self.0.clone(), mem::take(unsynced));
                 tokio::task::spawn_blocking(move || records::sync(&state, tasks));

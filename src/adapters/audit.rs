@@ -19,6 +19,7 @@ use crate::domain::{
     task::{Access, Status, Task, TaskId},
     text,
     transcript::{Kind, Lines, View},
+    trust::Trust,
 };
 
 /// For a prompt, a command or one of its arguments. The transcript has the rest.
@@ -74,6 +75,7 @@ pub enum Entry<'a> {
     },
     Grant(&'a Grant),
     Revoke(&'a Grant),
+    Trust(&'a Trust),
     Undo {
         turn: u32,
         redo: bool,
@@ -145,7 +147,7 @@ impl<'a> Entry<'a> {
             by: Option<&'a By>,
         }
         let line = serde_json::to_string(&Line { ts: Timestamp::now(), task_id, entry: self, by });
-        line.map(|line| line + "\n").unwrap_or_default()
+        line.map(|line| format!("{}\n", text::inert_json(&line))).unwrap_or_default()
     }
 }
 

@@ -1,7 +1,8 @@
 //! The directories that callers name.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use super::repository::real_path;
 use crate::domain::{
     environment::Environment,
     error::{Error, Result},
@@ -56,11 +57,18 @@ impl Origin<'_> {
         self.check_allowed(&real, settings).map(|()| real)
     }
 
-    pub fn check_allowed(&self, real: &Path, settings: &Settings) -> Result<()> {
-        for roots in [&settings.allowed_cwds, &settings.client_allowed_cwds] {
+    /// The directory need not exist. A stored path is resolved again, since it may have become a link.
+    pub fn check_allowed(&self, directory: &Path, settings: &Settings) -> Result<()> {
+        for roots in [&settings.allowed_cwds, &settings.client_allowed_cwds]
+            .into_iter()
+            .filter(|roots| !roots.is_empty())
+        {
+            let real = real_path(&self.absolute(directory));
+            // This is left only after a part that does not exist, and could lead anywhere.
+            let climbs = real.components().any(|part| part == Component::ParentDir);
             let contains =
                 |root: &PathBuf| self.absolute(root).canonicalize().is_ok_and(|root| real.starts_with(root));
-            if !roots.is_empty() && !roots.iter().any(contains) {
+            if climbs || !roots.iter().any(contains) {
                 let roots: Vec<_> = roots.iter().map(|root| root.to_string_lossy()).collect();
                 return Err(Error::refused(
                     format!("{} is outside allowed_cwds (ALLOWED_CWDS)", real.display()),

@@ -18,7 +18,7 @@ pub fn announce(keeper_program: &Path, task: &Task, environment: &Environment, i
     let turn = &task.turn;
     let (title, body) = match &turn.pending_permission {
         Some(request) => {
-            (format!("{name} needs an answer"), format!("{} {}", task.agent, request.describe()))
+            (format!("{name} needs an answer"), format!("{} {}", task.agent, request.summary(170)))
         }
         None => {
             let denied = if turn.denials.is_empty() { "" } else { ", with an action denied" };

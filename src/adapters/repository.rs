@@ -79,6 +79,17 @@ impl Repository {
     }
 }
 
+/// What one decision on trust covers. A home directory that is kept in git does not make one
+/// repository of all that is in it.
+pub fn trusted_as_one(directory: &Path, environment: &Environment) -> Repository {
+    let repository = Repository::of(directory);
+    if environment.get("HOME").is_some_and(|home| real_path(home.as_ref()).starts_with(&repository.checkout))
+    {
+        return Repository { checkout: directory.into(), main: directory.into() };
+    }
+    repository
+}
+
 /// With symlinks resolved, as far as the path exists.
 pub fn real_path(path: &Path) -> PathBuf {
     let resolved = |start: &Path| {

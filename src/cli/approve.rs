@@ -14,7 +14,6 @@ use crate::{
         permission::Verdict,
         select::{Filter, Selector},
         task::Status,
-        text,
     },
     msgs::protocol::Answer,
 };
@@ -94,11 +93,7 @@ async fn aim(client: &Client, target: Option<String>, verdict: Verdict, always: 
 async fn answer_with(client: &Client, call: Answer) -> Result<Exit> {
     let done = if matches!(call.verdict, Verdict::Allow(_)) { "approved" } else { "denied" };
     let answered = client.call(call).await?;
-    output::print(&format!(
-        "{done}: {} {}\n",
-        answered.task.task_id,
-        text::headline(&answered.request.describe(), 300)
-    ));
+    output::print(&format!("{done}: {} {}\n", answered.task.task_id, answered.request.summary(300)));
     answered.grant.iter().for_each(|grant| output::print(&(paint(DIM, &format!("granted: {grant}")) + "\n")));
     Ok(Exit::Done)
 }

@@ -9,6 +9,7 @@ use crate::{
         permission::{Request, Verdict, question::Question},
         select::Selector,
         task::Task,
+        text,
     },
     msgs::protocol::{Answer, Watch},
 };
@@ -79,7 +80,7 @@ pub async fn read_verdict(keyboard: &mut Keyboard, request: &Request) -> Option<
     let always = request
         .command
         .as_ref()
-        .map_or_else(String::new, |prefix| format!(", [a]lways allow `{prefix}` here"));
+        .map_or_else(String::new, |prefix| format!(", [a]lways allow `{}` here", text::exact(prefix)));
     loop {
         output::prompt(&paint(BOLD, &format!("Allow? [y]es{always}, [n]o and why: ")));
         let line = keyboard.read_line().await?;
@@ -100,7 +101,7 @@ pub async fn read_verdict(keyboard: &mut Keyboard, request: &Request) -> Option<
 async fn read_answers(keyboard: &mut Keyboard, question: &Question) -> Option<Verdict> {
     let mut answers = Vec::new();
     while let Some(field) = question.fields.get(answers.len()) {
-        output::prompt(&paint(BOLD, &format!("{field} (/skip declines): ")));
+        output::prompt(&paint(BOLD, &format!("{} (/skip declines): ", text::exact(&field.to_string()))));
         let line = keyboard.read_line().await?;
         match field.value(&line) {
             _ if line.trim() == "/skip" => return Some(Verdict::Deny(None)),

@@ -23,6 +23,7 @@ mod run;
 mod send;
 mod tasks;
 mod term;
+mod trust;
 mod turn;
 mod undo;
 mod wait;
@@ -105,6 +106,9 @@ enum Verb {
     /// List open requests and standing grants, or change the grants
     #[command(after_help = "Example: supervise permissions add \"npm test\"")]
     Permissions(permissions::Args),
+    /// Let agents run a repository's own hooks, MCP servers and plugins
+    #[command(after_help = "Example: supervise trust ~/src/app")]
+    Trust(trust::Args),
     /// Stop a task's turn and everything that it started
     #[command(after_help = "Example: supervise cancel running")]
     Cancel(cancel::Args),
@@ -228,6 +232,7 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
         Verb::Approve(args) => approve::approve(&client, args).await,
         Verb::Deny(args) => approve::deny(&client, args).await,
         Verb::Permissions(args) => permissions::permissions(&client, args).await,
+        Verb::Trust(args) => trust::trust(&client, args).await,
         Verb::Cancel(args) => cancel::cancel(&client, args).await,
         Verb::Diff(args) => diff::diff(&client, args).await,
         Verb::Undo(args) => undo::undo(&client, args, Direction::Undo).await,

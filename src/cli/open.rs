@@ -7,10 +7,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{
     Exit,
     output::{self, DIM, paint},
+    trust,
 };
 use crate::{
     adapters::{
         agents::catalog,
+        keyboard::Keyboard,
         store::{TaskFile, files},
     },
     client::{Client, Reader},
@@ -44,7 +46,18 @@ pub async fn open(client: &Client, args: Args) -> Result<Exit> {
     };
     let agent = catalog::find(&settings, &task.agent)?;
     let arguments = agent.interactive_arguments(&task)?;
-    let (program, cwd) = (agent.locate(origin)?, origin.workspace(&task.cwd, &settings)?);
+    let (program, cwd) = (agent.locate(origin)?, &task.cwd);
+    origin.workspace(&task.home(), &settings)?;
+    if task.isolation.is_some() {
+        task.worktree()?;
+    }
+    if !agent.asks_about_trust() {
+        let survey = || agent.survey(cwd, &[], origin.environment, &client.state);
+        if let Some(mut keyboard) = Keyboard::open() {
+            trust::offer(client, &mut keyboard, &survey(), &agent.name, &task.home()).await;
+        }
+        survey().refuse_untrusted(&agent.name)?;
+    }
     output::note(&paint(
         DIM,
         &format!("opening {id} in {}, under {}'s own permissions", cwd.display(), agent.name),
@@ -54,9 +67,9 @@ pub async fn open(client: &Client, args: Args) -> Result<Exit> {
     let mut command = tokio::process::Command::new(&program);
     command
         .args(arguments)
-        .current_dir(&cwd)
+        .current_dir(cwd)
         .env_clear()
         .envs(origin.environment.for_worker().iter())
-        .env("PWD", &cwd);
+        .env("PWD", cwd);
     Ok(if command.status().await.doing("run", &program)?.success() { Exit::Done } else { Exit::Failed })
 }

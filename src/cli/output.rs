@@ -49,7 +49,7 @@ pub fn verbatim(text: &str) -> io::Result<()> {
 
 pub fn json(value: &impl Serialize) -> io::Result<()> {
     let json = serde_json::to_string_pretty(value)? + "\n";
-    io::stdout().write_all(json.as_bytes())
+    io::stdout().write_all(text::inert_json(&json).as_bytes())
 }
 
 /// Prints painted text as a line on stderr.

@@ -10,7 +10,7 @@ use super::{
     Cli, Exit,
     grammar::{self, Form},
     output::{self, DIM, paint},
-    piped,
+    piped, trust,
     turn::{self, Display},
 };
 use crate::{
@@ -99,7 +99,7 @@ pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
             "say what the agent should do, or use `-` to take it from stdin",
         ));
     }
-    let keyboard = Keyboard::open();
+    let mut keyboard = Keyboard::open();
     let prompt = Prompt {
         text: piped::complete(message, &settings)?,
         conversation: match args.resume {
@@ -128,6 +128,9 @@ pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
         },
         ..Prompt::default()
     };
+    if let Some(keyboard) = &mut keyboard {
+        trust::offer_for(client, keyboard, &prompt, &settings).await;
+    }
     if args.bg {
         return in_background(client, prompt, args.display.json).await;
     }

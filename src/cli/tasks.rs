@@ -71,7 +71,7 @@ async fn show(client: &Client, filter: Filter, format: Format) -> Result<Exit> {
         (tasks, _) => {
             output::print(&table(&select::as_tree(tasks), output::columns(io::stdout())));
             for request in tasks.iter().filter_map(|task| task.turn.pending_permission.as_ref()) {
-                let waiting = format!("{} {}", request.task_id, text::headline(&request.describe(), 200));
+                let waiting = format!("{} {}", request.task_id, request.summary(200));
                 output::print(&format!(
                     "{}\n  {}\n",
                     paint(YELLOW, &format!("? {waiting}")),

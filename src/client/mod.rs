@@ -94,8 +94,9 @@ impl Client {
     }
 
     pub async fn diff(&self, task: Arc<Task>, turn: Option<u32>, wants_patch: bool) -> Result<Diff> {
-        let (state, coverage) =
-            (self.state.clone(), Coverage::new(&self.settings()?, &self.caller.environment));
+        let settings = self.settings()?;
+        self.caller.origin().check_allowed(&task.home(), &settings)?;
+        let (state, coverage) = (self.state.clone(), Coverage::new(&settings, &self.caller.environment));
         in_background(move || Store::open(&state, coverage)?.diff(&task, turn, wants_patch)).await
     }
 

@@ -21,6 +21,7 @@ pub mod task;
 pub mod terminal;
 pub mod text;
 pub mod transcript;
+pub mod trust;
 pub mod turn;
 pub mod usage;
 pub mod watch;

@@ -327,7 +327,7 @@ pub struct Denial {
 
 impl fmt::Display for Denial {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.tool)?;
+        out.write_str(&text::headline(&self.tool, 200))?;
         self.detail.iter().try_for_each(|detail| write!(out, ": {}", text::headline(detail, 200)))
     }
 }

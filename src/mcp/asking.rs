@@ -27,6 +27,7 @@ use crate::{
         permission::{Request, Verdict},
         select::Selector,
         task::{Task, TaskId},
+        text,
     },
     msgs::protocol::{self, Watch},
 };
@@ -159,17 +160,21 @@ async fn apply(client: &Client, request: &Request, result: ElicitResult) -> bool
 }
 
 fn form(task: &Task, request: &Request) -> Option<ElicitRequestParams> {
-    let mut message =
-        format!("{} ({}, in {}) {}", task.agent, task.task_id, task.cwd.display(), request.describe());
+    let place = text::exact(&task.cwd.to_string_lossy());
+    let mut message = format!("{} ({}, in {place}) {}", task.agent, task.task_id, request.describe());
     let mut choices = vec!["deny", "allow"];
     if let Some(prefix) = &request.command {
+        let prefix = text::exact(prefix);
         message += &format!("\n\n\"always\" allows `{prefix}` in this repository from now on.");
         choices.push("always");
     }
     let mut properties = Map::new();
     properties.insert("decision".into(), json!({"type": "string", "title": "Decision", "enum": choices}));
     for (field, number) in request.question.iter().flat_map(|question| &question.fields).zip(1..) {
-        properties.insert(format!("answer_{number}"), json!({"type": "string", "title": field.to_string()}));
+        properties.insert(
+            format!("answer_{number}"),
+            json!({"type": "string", "title": text::exact(&field.to_string())}),
+        );
     }
     let schema = json!({"type": "object", "properties": properties, "required": ["decision"]});
     serde_json::from_value(json!({"mode": "form", "message": message, "requestedSchema": schema})).ok()

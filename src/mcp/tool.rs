@@ -129,12 +129,15 @@ pub fn response(answer: Result<Answer>) -> CallToolResponse {
     let (mut result, fields) = match answer {
         Ok(Answer::Other(response)) => return response,
         Ok(Answer::Complete { text, fields }) => {
-            (CallToolResult::success(vec![ContentBlock::text(text)]), fields)
+            (CallToolResult::success(vec![ContentBlock::text(text::inert(&text))]), fields)
         }
         Err(Error { message, hint, .. }) => {
             let message = text::clip(&message, 4000);
             let text = format!("error: {message}; {hint}");
-            (CallToolResult::error(vec![ContentBlock::text(text)]), json!({"error": message, "next": hint}))
+            (
+                CallToolResult::error(vec![ContentBlock::text(text::inert(&text))]),
+                json!({"error": message, "next": hint}),
+            )
         }
     };
     result.structured_content = Some(fields);

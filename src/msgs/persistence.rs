@@ -7,6 +7,7 @@ use crate::domain::{
     error::Result,
     permission::Grant,
     task::{Task, TaskId},
+    trust::Trust,
 };
 
 pub enum PersistenceMsg {
@@ -17,6 +18,7 @@ pub enum PersistenceMsg {
     Remove(Vec<TaskId>),
     /// Answered with the grants that it removed.
     ChangeGrants(GrantChange, RpcReplyPort<Result<Vec<Grant>>>),
+    RecordTrust(Trust, RpcReplyPort<Result<()>>),
     /// Time to flush what was saved, so that it would survive a power cut too.
     Sync,
     Crash,
@@ -42,6 +44,10 @@ impl Persistence {
 
     pub async fn change_grants(&self, change: GrantChange) -> Result<Vec<Grant>> {
         self.call(|reply| PersistenceMsg::ChangeGrants(change.clone(), reply)).await?
+    }
+
+    pub async fn record_trust(&self, decision: &Trust) -> Result<()> {
+        self.call(|reply| PersistenceMsg::RecordTrust(decision.clone(), reply)).await?
     }
 
     pub fn wrote(&self, task: TaskId) {

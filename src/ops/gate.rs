@@ -71,6 +71,7 @@ fn demand(request: &mut Request) -> Demand<'_> {
         Request::FillRole(call) => Demand::Repository { path: &call.repo, writes: true },
         Request::Answer(_) => Demand::Authority("answer a permission request"),
         Request::AddGrant(_) | Request::RevokeGrants(_) => Demand::Authority("change grants"),
+        Request::SetTrust(_) => Demand::Authority("change what is trusted"),
         Request::ChangePairing(_) => Demand::Authority("change the pairing"),
         Request::Shutdown(_) | Request::Crash(_) => Demand::Authority("stop the daemon"),
     }

@@ -6,6 +6,7 @@ mod pairing;
 mod permissions;
 mod prompt;
 mod terminals;
+mod trust;
 mod undo;
 mod watch;
 mod worktrees;
@@ -169,7 +170,11 @@ impl Context {
     }
 
     async fn user(&self) -> User {
-        User { environment: self.repaired().await.environment.clone(), inheritance: self.caller.inheritance }
+        User {
+            environment: self.repaired().await.environment.clone(),
+            inheritance: self.caller.inheritance,
+            state: self.services.state.clone(),
+        }
     }
 
     /// A call is dropped when its client goes, which must not leave a repository half changed.
@@ -193,6 +198,7 @@ impl Context {
             Request::Answer(call) => self.reply(call, permissions::answer).await,
             Request::AddGrant(call) => self.reply(call, permissions::add_grant).await,
             Request::RevokeGrants(call) => self.reply(call, permissions::revoke_grants).await,
+            Request::SetTrust(call) => self.reply(call, trust::set).await,
             Request::Watch(call) => self.reply(call, watch::watch).await,
             Request::Cancel(call) => self.reply(call, watch::cancel).await,
             Request::MergeWork(call) => self.reply(call, worktrees::merge).await,

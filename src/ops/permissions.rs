@@ -89,6 +89,9 @@ pub async fn add_grant(context: &Context, call: AddGrant) -> Result<Grant> {
 pub async fn revoke_grants(context: &Context, call: RevokeGrants) -> Result<Vec<Grant>> {
     let command =
         call.command.map(|prefix| Pattern::parse(&prefix).map(|pattern| pattern.to_string())).transpose()?;
+    if let Some(directory) = &call.directory {
+        context.caller.origin().check_allowed(directory, &context.settings()?)?;
+    }
     let repository = call.directory.map(|directory| Repository::of(&directory).main);
     let revoked = context
         .services

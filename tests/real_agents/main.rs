@@ -23,4 +23,5 @@ mod permissions;
 mod programs;
 mod steering;
 mod stopping;
+mod trust;
 mod undo;

@@ -206,7 +206,7 @@ fn a_start_that_is_refused_leaves_nothing() {
 #[test]
 fn allowed_cwds_is_held_against_the_original_directory() {
     let mut world = repository();
-    world.set_env("SUPERVISE_WORKTREE_DIR", "~/trees");
+    world.configure(r#"worktree_dir = "~/trees""#);
     world.set_env("SUPERVISE_ALLOWED_CWDS", world.project());
     let (task, worktree) = isolate(&world, "write a A");
     assert!(worktree.starts_with(world.home().join("trees")));

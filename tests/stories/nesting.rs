@@ -48,6 +48,7 @@ fn an_agent_that_delegates_to_itself_is_stopped_at_the_limit_and_ends_with_the_r
 fn a_worker_cannot_approve_itself_raise_its_access_or_unpair() {
     let attempts = [
         ("approve waiting", "cannot answer a permission request"),
+        ("trust", "cannot change what is trusted"),
         ("permissions add 'make test'", "cannot change grants"),
         ("pair --unpair", "cannot change the pairing"),
         ("config set allow_full_access true", "cannot change the settings"),

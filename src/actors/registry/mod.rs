@@ -255,8 +255,11 @@ impl Registry {
         let ((drafts, draft), (published, record)) =
             (watch::channel(task.clone()), watch::channel(task.clone()));
         let (feed, tasks_kept) = (transcript.feed(), order.settings.max_tasks.get());
-        let user =
-            User { environment: order.launcher.environment.clone(), inheritance: order.launcher.inheritance };
+        let user = User {
+            environment: order.launcher.environment.clone(),
+            inheritance: order.launcher.inheritance,
+            state: self.services.state.clone(),
+        };
         let (family, logs) = (order.family.clone(), order.logs.clone());
         let actor = TaskActor {
             services: self.services.clone(),

@@ -86,11 +86,10 @@ impl State {
                     tokio::spawn(async move { drop(myself.cast(TaskMsg::Spent(spend.await, then))) });
                 }
                 Effect::Proceed => drop(self.converse(Conversation::proceed)),
-                Effect::Launch => {
-                    if let Err(error) = self.launch() {
-                        self.advance(|turn| turn.halt(Halt::Failed(error)));
-                    }
-                }
+                Effect::Launch => match self.launch() {
+                    Ok(()) => self.launcher.left_out().iter().for_each(|warning| self.turn.warn(warning)),
+                    Err(error) => self.advance(|turn| turn.halt(Halt::Failed(error))),
+                },
                 Effect::Dismiss => {
                     if let Stage::Running { link, .. } = &self.stage {
                         link.dismiss(EXIT_GRACE);

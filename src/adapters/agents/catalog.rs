@@ -1,12 +1,19 @@
 //! Which agents there are, and where their programs are.
 
-use std::{fmt, path::PathBuf};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Brief, Invocation, acp, claude, codex, mock, template};
+use super::{
+    Brief, Invocation, acp, claude, codex, mock,
+    project::{Project, Sources, sources},
+    template,
+};
 use crate::{
-    adapters::{directories::Origin, platform},
+    adapters::{directories::Origin, platform, store::StateDir},
     domain::{
         environment::Environment,
         error::{Error, Result},
@@ -26,6 +33,7 @@ struct BuiltIn {
     install: &'static str,
     /// What comes before a session's id, to open that session in the agent's own interface.
     resume: Option<&'static str>,
+    sources: Option<Sources>,
     invoke: fn(Brief, &Environment) -> Result<Invocation>,
 }
 
@@ -36,7 +44,8 @@ const BUILT_IN: &[BuiltIn] = &[
         programs: &["claude"],
         install: "npm install -g @anthropic-ai/claude-code",
         resume: Some("--resume"),
-        invoke: |brief, _| Ok(claude::invoke(brief)),
+        sources: Some(sources::CLAUDE),
+        invoke: |brief, environment| Ok(claude::invoke(brief, environment)),
     },
     BuiltIn {
         name: "codex",
@@ -44,6 +53,7 @@ const BUILT_IN: &[BuiltIn] = &[
         programs: &["codex"],
         install: "npm install -g @openai/codex",
         resume: Some("resume"),
+        sources: Some(sources::CODEX),
         invoke: codex::invoke,
     },
     BuiltIn {
@@ -52,7 +62,8 @@ const BUILT_IN: &[BuiltIn] = &[
         programs: &["gemini"],
         install: "npm install -g @google/gemini-cli",
         resume: Some("--resume"),
-        invoke: |brief, _| acp::gemini::invoke(brief),
+        sources: Some(sources::GEMINI),
+        invoke: acp::gemini::invoke,
     },
     BuiltIn {
         name: "opencode",
@@ -60,6 +71,7 @@ const BUILT_IN: &[BuiltIn] = &[
         programs: &["opencode"],
         install: "npm install -g opencode-ai",
         resume: Some("--session"),
+        sources: Some(sources::OPENCODE),
         invoke: acp::opencode::invoke,
     },
     BuiltIn {
@@ -68,6 +80,7 @@ const BUILT_IN: &[BuiltIn] = &[
         programs: &["cursor-agent", "agent"],
         install: "curl https://cursor.com/install -fsS | bash",
         resume: Some("--resume"),
+        sources: Some(sources::CURSOR),
         invoke: |brief, _| acp::cursor::invoke(brief),
     },
     BuiltIn {
@@ -76,8 +89,9 @@ const BUILT_IN: &[BuiltIn] = &[
         programs: &[],
         install: "cargo install supervise",
         resume: None,
-        invoke: |brief, _| {
-            let mut invocation = claude::invoke(brief);
+        sources: None,
+        invoke: |brief, environment| {
+            let mut invocation = claude::invoke(brief, environment);
             invocation.arguments.insert(0, mock::ARGUMENT.into());
             Ok(invocation)
         },
@@ -251,6 +265,28 @@ impl Agent {
             .filter(|id| !id.starts_with('-'))
             .ok_or_else(|| refusal("it has no session".into()))?;
         Ok([resume.into(), session])
+    }
+
+    /// Nothing is known of what an agent of the user's own would load.
+    pub fn survey(
+        &self,
+        cwd: &Path,
+        add_dirs: &[PathBuf],
+        environment: &Environment,
+        state: &StateDir,
+    ) -> Project {
+        self.sources()
+            .map(|sources| Project::survey(sources, cwd, add_dirs, environment, state))
+            .unwrap_or_default()
+    }
+
+    /// Whether its own interface asks before it loads a project's configuration.
+    pub fn asks_about_trust(&self) -> bool {
+        self.sources().is_some_and(|sources| sources.asks_a_person)
+    }
+
+    fn sources(&self) -> Option<&Sources> {
+        self.built_in?.sources.as_ref()
     }
 
     /// Whatever the brief asks is honoured or refused, never dropped.

@@ -7,12 +7,13 @@ use crate::{
     adapters::{
         platform::Inheritance,
         process::{Launch, capture},
-        store::files,
+        store::{StateDir, files},
     },
     domain::{
         environment::Environment,
         error::{Doing, Result},
         event::Exit,
+        task::Access,
         text,
     },
 };
@@ -27,10 +28,14 @@ pub struct Launcher {
     /// The variables that the client's own environment lacked.
     pub repaired: Vec<&'static str>,
     pub inheritance: Inheritance,
+    pub state: StateDir,
 }
 
 impl Launcher {
-    pub fn prepare(&self) -> Result<(Launch, Box<dyn Protocol>)> {
+    pub fn prepare(&mut self) -> Result<(Launch, Box<dyn Protocol>)> {
+        // The files may have changed while the turn was queued, or in its last launch.
+        self.brief.project =
+            self.agent.survey(&self.brief.cwd, &self.brief.add_dirs, &self.environment, &self.state);
         let Invocation { arguments, variables, scratch, protocol, .. } =
             self.agent.invoke(self.brief.clone(), &self.environment)?;
         if let Some(contents) = scratch {
@@ -43,6 +48,15 @@ impl Launcher {
         let mut launch = self.launch(arguments);
         variables.into_iter().for_each(|(name, value)| launch.environment.set(name, value));
         Ok((launch, protocol))
+    }
+
+    /// What the last launch went without for want of trust. At read access, trust would change nothing.
+    pub fn left_out(&self) -> Vec<String> {
+        if self.brief.access == Access::Read {
+            Vec::new()
+        } else {
+            self.brief.project.warnings(&self.agent.name)
+        }
     }
 
     /// What the agent says its version is. An agent of the user's own is not run unasked.

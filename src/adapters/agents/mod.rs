@@ -8,6 +8,7 @@ pub mod conversation;
 mod json;
 pub mod launcher;
 pub mod mock;
+pub mod project;
 #[cfg(test)]
 mod replay;
 mod template;
@@ -36,6 +37,8 @@ pub struct Brief {
     pub prompt: String,
     pub cwd: PathBuf,
     pub add_dirs: Vec<PathBuf>,
+    /// What those directories would have the agent run.
+    pub project: project::Project,
     pub model: Option<String>,
     pub effort: Option<String>,
     /// The session to resume, and its totals so far.

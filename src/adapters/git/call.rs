@@ -26,6 +26,9 @@ const USUAL_LIMIT: Duration = Duration::from_secs(600);
 /// On TERM, git removes its lock files.
 const TERM_GRACE: Duration = Duration::from_millis(400);
 
+const FATAL: i32 = 128;
+const LOGIN_LEFT_OUT: &str = "(This repository's own credential helper and ssh command are left out until the user runs `supervise trust` in it.)";
+
 /// Dropping a run that is under way ends git and what it started.
 #[must_use]
 pub struct Call<'a> {
@@ -118,7 +121,13 @@ impl<'a> Call<'a> {
         };
         group.0 = None;
         let output = output.doing("run git in", &git.directory)?;
-        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        let mut stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        if git.lacks_own_login
+            && output.status.code() == Some(FATAL)
+            && matches!(&*verb, "fetch" | "push" | "ls-remote")
+        {
+            stderr += LOGIN_LEFT_OUT;
+        }
         Ok(Output { verb, code: output.status.code(), stdout: output.stdout, stderr })
     }
 }

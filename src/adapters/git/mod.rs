@@ -16,10 +16,16 @@ use std::{
 
 pub use call::{Call, Output};
 
-use super::{directories, platform::Inheritance};
+use super::{
+    directories,
+    platform::Inheritance,
+    repository,
+    store::{self, StateDir},
+};
 use crate::domain::{
     environment::Environment,
     error::{Error, Result},
+    trust,
 };
 
 /// These would point git at the repository of whoever started the caller, such as a hook's, or
@@ -65,11 +71,17 @@ const FIXED: &[(&str, &str)] = &[
 pub struct User {
     pub environment: Environment,
     pub inheritance: Inheritance,
+    /// Says which repositories they trust.
+    pub state: StateDir,
 }
 
 impl User {
     pub async fn git(&self, directory: &Path) -> Result<Git> {
-        Git::open(directory, &self.environment, self.inheritance).await
+        let is_trusted = || {
+            let root = repository::trusted_as_one(directory, &self.environment).main;
+            store::trust::load(&self.state).is_ok_and(|decisions| trust::of(&root, &decisions) == Some(true))
+        };
+        Git::open_trusting(directory, &self.environment, self.inheritance, is_trusted).await
     }
 }
 
@@ -80,19 +92,31 @@ pub struct Git {
     directory: PathBuf,
     environment: Environment,
     inheritance: Inheritance,
+    /// The repository names a way to log in, and is not trusted to.
+    lacks_own_login: bool,
 }
 
 impl Git {
     /// Reads the directory's configuration once, so open it again after others may have changed that.
     /// The directory need not be in a repository.
     pub async fn open(directory: &Path, environment: &Environment, inheritance: Inheritance) -> Result<Self> {
+        Self::open_trusting(directory, environment, inheritance, || false).await
+    }
+
+    async fn open_trusting(
+        directory: &Path,
+        environment: &Environment,
+        inheritance: Inheritance,
+        is_trusted: impl FnOnce() -> bool,
+    ) -> Result<Self> {
         let program = directories::on_path("git", environment)
             .ok_or_else(|| Error::refused("git is not on the PATH", "install git 2.39 or later"))?;
         let mut environment = without_repository(environment);
         FIXED.iter().for_each(|(name, value)| environment.set(name, value));
-        let mut git = Self { program, directory: directory.into(), environment, inheritance };
+        let mut git =
+            Self { program, directory: directory.into(), environment, inheritance, lacks_own_login: false };
         let configuration = git.call(["config", "--list", "--show-scope", "-z"]).bytes().await?;
-        programs::disarm(&configuration, &mut git.environment);
+        git.lacks_own_login = programs::disarm(&configuration, &mut git.environment, is_trusted);
         Ok(git)
     }
 

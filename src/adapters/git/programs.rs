@@ -58,8 +58,13 @@ impl Entry<'_> {
     }
 }
 
-/// `configuration` is what `git config --list --show-scope -z` printed.
-pub fn disarm(configuration: &[u8], environment: &mut Environment) {
+/// `configuration` is what `git config --list --show-scope -z` printed. A trusted repository keeps its
+/// credential helper and ssh command. Returns whether one of those was left out.
+pub fn disarm(
+    configuration: &[u8],
+    environment: &mut Environment,
+    is_trusted: impl FnOnce() -> bool,
+) -> bool {
     let fields: Vec<_> = fields(configuration).collect();
     let (users, locals): (Vec<_>, Vec<_>) = (fields.as_chunks().0.iter())
         .map(|&[scope, entry]| {
@@ -77,7 +82,11 @@ pub fn disarm(configuration: &[u8], environment: &mut Environment) {
             overrides.push((entry.key, users_value(entry.key).unwrap_or(stand_in.as_bytes())));
         }
     }
-    if locals.iter().any(|entry| entry.is("credential", "helper")) {
+    let names_helper = locals.iter().any(|entry| entry.is("credential", "helper"));
+    let own_ssh = locals.iter().rfind(|entry| entry.key == b"core.sshcommand").map(|entry| entry.value);
+    let names_login = names_helper || own_ssh.is_some();
+    let keeps_login = names_login && is_trusted();
+    if names_helper && !keeps_login {
         // Helpers add up, and an empty one clears the list.
         overrides.push((b"credential.helper", b""));
         let helpers = users.iter().filter(|entry| entry.is("credential", "helper"));
@@ -89,11 +98,16 @@ pub fn disarm(configuration: &[u8], environment: &mut Environment) {
     }
     if environment.get("GIT_SSH_COMMAND").is_none() {
         let program = environment.get("GIT_SSH").map(|path| shlex::bytes::try_quote(path.as_bytes()));
-        let command = users_value(b"core.sshcommand").map(Into::into).or(program.and_then(Result::ok));
+        let command = own_ssh
+            .filter(|_| keeps_login)
+            .or(users_value(b"core.sshcommand"))
+            .map(Into::into)
+            .or(program.and_then(Result::ok));
         let command = OsStr::from_bytes(command.as_deref().unwrap_or(SSH.as_bytes())).to_owned();
         environment.set("GIT_SSH_COMMAND", command);
     }
     overrides.into_iter().for_each(|(key, value)| configure(environment, key, value));
+    names_login && !keeps_login
 }
 
 /// Unlike `-c`, this takes any bytes in a key. It comes after the caller's own settings.

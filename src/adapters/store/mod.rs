@@ -8,6 +8,7 @@ pub mod pairing;
 pub mod records;
 pub mod terminals;
 pub mod transcript;
+pub mod trust;
 
 use std::path::{Path, PathBuf};
 
@@ -59,6 +60,10 @@ impl StateDir {
 
     pub fn grants(&self) -> PathBuf {
         self.0.join("grants.json")
+    }
+
+    pub fn trust(&self) -> PathBuf {
+        self.0.join("trust.json")
     }
 
     pub fn pairing(&self) -> PathBuf {

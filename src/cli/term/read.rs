@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{self, BufWriter},
+    io::{self, BufWriter, IsTerminal},
     path::PathBuf,
     time::Duration,
 };
@@ -133,6 +133,13 @@ pub async fn export(client: &Client, id: String, file: Option<PathBuf>) -> Resul
             created
                 .and_then(|file| recording::export(&terminal, &mut BufWriter::new(file)))
                 .doing("write", &path)?;
+        }
+        None if io::stdout().is_terminal() => {
+            let mut cast = Vec::new();
+            let exported = recording::export(&terminal, &mut cast);
+            output::leave_if_unread(
+                exported.and_then(|()| output::verbatim(&text::inert_json(&String::from_utf8_lossy(&cast)))),
+            );
         }
         None => output::leave_if_unread(recording::export(&terminal, &mut BufWriter::new(io::stdout()))),
     }

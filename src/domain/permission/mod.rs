@@ -24,7 +24,11 @@ pub const REQUEST_PREFIX: &str = "req-";
 pub const SHELL_TOOL: &str = "Bash";
 /// What an agent is told when it meets the deny list.
 pub const FORBIDDEN: &str = "The user's settings forbid this. Do not look for another way to do it.";
+/// Stands for a newline in a summary, where a space would join two commands into one.
+const LINE_BREAK: &str = " ⏎ ";
 const DIFF_BYTES: usize = 256 << 10;
+/// About what the smallest usual terminal shows at once.
+const SCREEN: (usize, usize) = (80, 20);
 
 /// A request as the agent made it. The agent is blocked until it is answered.
 #[derive(Debug, Clone, PartialEq)]
@@ -119,7 +123,12 @@ pub struct Grant {
 
 impl fmt::Display for Grant {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{} `{}` in {}", self.tool, self.command, self.repository.display())
+        out.write_str(&text::exact(&format!(
+            "{} `{}` in {}",
+            self.tool,
+            self.command,
+            self.repository.display()
+        )))
     }
 }
 
@@ -172,18 +181,54 @@ impl Ask {
 }
 
 impl Request {
-    /// All that a person needs in order to decide, made inert.
+    /// All that a person needs in order to decide. Nothing in it is hidden, and no line of the
+    /// agent's starts where ours do, unless it is a diff's.
     pub fn describe(&self) -> String {
+        let (heading, lines) = self.parts();
+        if self.question.is_some() {
+            return format!("{heading}: {}", lines.join("\n    "));
+        }
+        if self.diff.is_some() {
+            let whole = format!("{heading}:\n{}", lines.join("\n"));
+            return if is_long(&lines) { format!("{whole}\n(end of the diff: it {heading})") } else { whole };
+        }
+        let body = lines.join("\n    ");
+        if !is_long(&lines) {
+            return format!("{heading}:\n    {body}");
+        }
+        // A terminal loses the top of a long request, and a dialog its end.
+        let size =
+            format!("{} line(s), {} characters", lines.len(), body.chars().count() - 4 * (lines.len() - 1));
+        let start = text::headline(&lines.join(LINE_BREAK), 60);
+        format!("{heading} ({size}; read all of it):\n    {body}\n(that was {size}, starting with: {start})")
+    }
+
+    /// The same on one line, which says so if it is not all.
+    pub fn summary(&self, max_bytes: usize) -> String {
+        let (heading, lines) = self.parts();
+        let whole = text::headline(&format!("{heading}: {}", lines.join(LINE_BREAK)), usize::MAX);
+        const CUT: &str = " (cut short)";
+        if whole.len() > max_bytes {
+            text::clip(&whole, max_bytes.saturating_sub(CUT.len())).into_owned() + CUT
+        } else {
+            whole
+        }
+    }
+
+    fn parts(&self) -> (String, Vec<String>) {
         let detail = self.detail.as_deref().unwrap_or_default();
         let place = self.cwd.as_ref().map_or_else(String::new, |cwd| format!(" in {}", cwd.display()));
-        let text = match (&self.question, &self.diff) {
-            (Some(question), _) => format!("asks: {question}"),
-            (_, Some(diff)) => format!("wants to edit {detail}:\n{}", diff.trim_end()),
-            _ if self.tool == SHELL_TOOL => {
-                format!("wants to run{place}:\n    {}", detail.replace('\n', "\n    "))
-            }
-            _ => format!("wants to use {}:\n    {detail}", self.tool),
+        let (heading, body) = match (&self.question, &self.diff) {
+            (Some(question), _) => ("asks".into(), question.to_string()),
+            (_, Some(diff)) => (format!("wants to edit {detail}"), diff.trim_end().replace("\r\n", "\n")),
+            _ if self.tool == SHELL_TOOL => (format!("wants to run{place}"), detail.into()),
+            _ => (format!("wants to use {}", self.tool), detail.into()),
         };
-        text::inert(&text).into_owned()
+        (text::exact(&heading), text::exact_lines(&body))
     }
+}
+
+fn is_long(lines: &[String]) -> bool {
+    let (columns, rows) = SCREEN;
+    lines.iter().map(|line| line.len() / columns + 1).sum::<usize>() > rows
 }

@@ -106,11 +106,7 @@ impl Turn {
         turn.status = Status::Waiting;
         let patience =
             if let Attendance::WaitsFor(patience) = self.terms.attendance { Some(patience) } else { None };
-        let note = format!(
-            "waiting for an answer to {}: it {}",
-            request.id,
-            text::headline(&request.describe(), 300)
-        );
+        let note = format!("waiting for an answer to {}: it {}", request.id, request.summary(300));
         vec![Effect::Note(Kind::Note, note), Effect::PauseClock(patience), Effect::Publish]
     }
 }

@@ -11,7 +11,6 @@ use crate::{
         permission::{Request, Verdict},
         select::{Filter, Selector},
         task::Status,
-        text,
     },
     mcp::{
         replies::{self, BODY_CHARS},
@@ -72,9 +71,7 @@ pub async fn list(invocation: Invocation, _: Nothing) -> Result<Answer> {
         room.checked_sub(fields.to_string().len()).map(|left| room = left).is_some()
     };
     let requests = tasks.iter().filter_map(|task| task.turn.pending_permission.as_ref());
-    let row = |request: &Request| {
-        format!("{} ({}) {}", request.task_id, request.id, text::headline(&request.describe(), 200))
-    };
+    let row = |request: &Request| format!("{} ({}) {}", request.task_id, request.id, request.summary(200));
     let waiting: Vec<_> = requests
         .map(|request| (replies::shortened(request, 300), row(request)))
         .filter(|(fields, _)| fits(fields))

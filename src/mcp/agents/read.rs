@@ -182,7 +182,9 @@ pub async fn page(
         let mut request = String::new();
         if let Some(open) = &task.turn.pending_permission {
             fields["pending_permission"] = replies::shortened(open, 1500);
-            request = format!("The agent {}", text::clip(&open.describe(), 4000));
+            let whole = open.describe();
+            let rest = if whole.len() > 4000 { "\n(cut short: agent_task_status has all of it)" } else { "" };
+            request = format!("The agent {}{rest}", text::clip(&whole, 4000));
         }
         let answer = Answer::Complete { text: replies::paragraphs(&[&place, text, &request, &next]), fields };
         return Ok((task, answer));

@@ -6,6 +6,7 @@
 
 mod collab;
 mod terminals;
+mod trust;
 mod worktrees;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use collab::*;
 pub use terminals::{CloseTerminal, ListTerminals, PaintTerminal, SpawnTerminal, UseTerminal};
+pub use trust::SetTrust;
 pub use worktrees::*;
 
 use super::{
@@ -34,11 +36,12 @@ use crate::{
         task::{Access, Task, TaskId},
         terminal::Terminal,
         transcript::{Page, Window},
+        trust::Trust,
     },
 };
 
 /// Both sides must have the same. Raise the number with any change to what is sent.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+7");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+8");
 
 /// This and [`Welcome`] keep their shape in every version, so that versions can tell each other apart.
 #[derive(Serialize, Deserialize)]
@@ -122,6 +125,7 @@ calls! {
     Answer => Answered,
     AddGrant => Grant,
     RevokeGrants => Vec<Grant>,
+    SetTrust => Trust,
     Watch => Watched,
     Undo => (TaskId, Undone),
     MergeWork => Merged,

@@ -1,8 +1,19 @@
 //! Starting a task in a worktree of its own.
 
+use std::path::PathBuf;
+
 use crate::{
-    adapters::worktree::{self, Created},
-    domain::{error::Result, isolation::Isolation, settings::Settings, task::Task},
+    adapters::{
+        settings,
+        worktree::{self, Created},
+    },
+    domain::{
+        environment::Environment,
+        error::{Error, Result},
+        isolation::Isolation,
+        settings::Settings,
+        task::Task,
+    },
     msgs::protocol::{Prompt, Prompted},
     ops::Context,
 };
@@ -12,10 +23,7 @@ pub async fn begin(context: &Context, call: Prompt, task: Task, settings: Settin
         .to_the_end(async move |context| {
             // Most refusals can come before a large checkout is made for nothing.
             super::prepare(&context, &call, task.clone(), &settings).await?;
-            let under = match &settings.worktree_dir {
-                Some(directory) => context.caller.origin().absolute(directory),
-                None => context.services.state.worktrees(),
-            };
+            let under = worktree_dir(&context, &settings)?;
             let user = context.user().await;
             let Created { isolation, cwd, warnings } =
                 worktree::create(&user, &task.cwd, &under, task.name.as_ref().unwrap_or(&task.agent)).await?;
@@ -35,4 +43,17 @@ pub async fn begin(context: &Context, call: Prompt, task: Task, settings: Settin
             started
         })
         .await
+}
+
+/// The settings file may put it anywhere. A caller's variable is held to allowed_cwds.
+fn worktree_dir(context: &Context, settings: &Settings) -> Result<PathBuf> {
+    let (origin, state) = (context.caller.origin(), &context.services.state);
+    let Some(directory) = &settings.worktree_dir else { return Ok(state.worktrees()) };
+    if let Err(error) = origin.check_allowed(directory, settings)
+        && settings::load(state, &Environment::default())?.worktree_dir != settings.worktree_dir
+    {
+        let hint = format!("unset SUPERVISE_WORKTREE_DIR, or {}", error.hint);
+        return Err(Error { hint, ..error });
+    }
+    Ok(origin.absolute(directory))
 }

@@ -73,11 +73,16 @@ pub async fn draw_up(
     let rules = |lists: &[String]| {
         lists.iter().flat_map(|list| Rule::split(list)).map(String::from).collect::<Vec<_>>()
     };
+    let mut environment = context.worker_environment(&task.cwd).await;
+    if task.isolation.is_some() {
+        environment = git::without_repository(&environment);
+    }
     let brief = Brief {
         agent: agent.name.clone(),
         prompt: preface.map_or_else(|| call.text.clone(), |preface| format!("{preface}\n\n{}", call.text)),
         cwd: task.cwd.clone(),
         add_dirs: task.add_dirs.clone(),
+        project: agent.survey(&task.cwd, &task.add_dirs, &environment, &context.services.state),
         model: task.model.clone(),
         effort: task.effort.clone(),
         session: task.session_id.clone(),
@@ -91,10 +96,6 @@ pub async fn draw_up(
         scratch: context.services.state.scratch().join(format!("{:016x}", fastrand::u64(..))),
         ..Brief::default()
     };
-    let mut environment = context.worker_environment(&task.cwd).await;
-    if task.isolation.is_some() {
-        environment = git::without_repository(&environment);
-    }
     let metering = agent.invoke(brief.clone(), &environment)?.metering;
     check_budget(context, task, &terms, metering).await?;
     // Most logs that cannot be written are found here, before there is a task to fail.
@@ -125,6 +126,7 @@ pub async fn draw_up(
             environment,
             repaired: repaired.names.clone(),
             inheritance: context.caller.inheritance,
+            state: context.services.state.clone(),
         },
         claim: match (terms.caps.day, metering.mid_turn) {
             (None, _) => Claim::None,

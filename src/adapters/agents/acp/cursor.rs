@@ -22,6 +22,7 @@ const CURSOR: Flavour = Flavour { login_hint: "run `cursor-agent login`, or chec
 
 pub fn invoke(mut brief: Brief) -> Result<Invocation> {
     flavour::refuse_what_needs_asking(&brief)?;
+    brief.project.refuse_untrusted(&brief.agent)?;
     // Its options belong to the program, not to the subcommand.
     let arguments = brief.extra_args.drain(..).chain(["acp".into()]).collect();
     Ok(CURSOR.invocation(arguments, Handshake::new(&CURSOR, brief)))

@@ -10,8 +10,14 @@ use super::{
     handshake::Handshake,
 };
 use crate::{
-    adapters::agents::{Brief, Invocation, Output},
-    domain::{budget::Metering, error::Result, event::Outcome, task::Access, transcript::Kind},
+    adapters::agents::{
+        Brief, Invocation, Output,
+        project::{instructions, sources},
+    },
+    domain::{
+        budget::Metering, environment::Environment, error::Result, event::Outcome, task::Access,
+        transcript::Kind,
+    },
 };
 
 const GEMINI: Flavour = Flavour {
@@ -31,13 +37,23 @@ const SYSTEM_POLICIES: [&str; 3] = [
     "/Library/Application Support/GeminiCli/policies",
     r"C:\ProgramData\gemini-cli\policies",
 ];
+const TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";
+/// What it needs from the user's own `.env`, which it does not read in an untrusted folder.
+const LOGIN_VARIABLES: [&str; 6] = [
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "GOOGLE_CLOUD_LOCATION",
+    "GOOGLE_CLOUD_PROJECT",
+    "GOOGLE_GENAI_USE_VERTEXAI",
+];
 const SHELL: &str = "run_shell_command";
 const SUBAGENT: &str = "invoke_agent";
 const READING_TOOLS: &[&str] = &["read_file", "read_many_files", "list_directory", "glob", "grep_search"];
 /// A limit per minute has passed by then, so what is left is a quota.
 const QUOTA_PATIENCE_SECONDS: u64 = 60;
 
-pub fn invoke(mut brief: Brief) -> Result<Invocation> {
+pub fn invoke(mut brief: Brief, environment: &Environment) -> Result<Invocation> {
     brief.refuse_claude_rules()?;
     let policy = (!flavour::is_unrestricted(&brief)).then(|| policy(&brief)).transpose()?;
     let needs_policy = brief.access == Access::Read || !brief.disallowed_tools.is_empty();
@@ -54,9 +70,20 @@ pub fn invoke(mut brief: Brief) -> Result<Invocation> {
             "read access or denied tools on a machine with a policy of its own",
         ),
     ])?;
-    // `--skip-trust` lets it work here, and still leaves the repository's own settings off.
-    let mut arguments: Vec<String> =
-        ["--acp", "--skip-trust", "--approval-mode=default"].map(Into::into).into();
+    let mut arguments: Vec<String> = ["--acp", "--approval-mode=default"].map(Into::into).into();
+    let mut variables = Vec::new();
+    if brief.project.is_untrusted() || (brief.access == Access::Read && !brief.project.is_empty()) {
+        // `--skip-trust` would override this, and let a `.env` set any variable.
+        variables.push((TRUST, "false".into()));
+        variables.extend(login_variables(environment));
+        // With each message, since a session that began without these files holds no copy.
+        if let Some(instructions) = instructions::for_gemini(&brief.cwd) {
+            brief.prompt = format!("{instructions}\n\n(End of the instruction files.)\n\n{}", brief.prompt);
+        }
+    } else {
+        arguments.push("--skip-trust".into());
+        variables.extend(brief.project.is_trusted().then(|| (TRUST, "true".into())));
+    }
     if policy.is_some() {
         arguments.push(format!("--admin-policy={}", brief.scratch.join(POLICY_FILE).display()));
     }
@@ -64,12 +91,21 @@ pub fn invoke(mut brief: Brief) -> Result<Invocation> {
     let directories = mem::take(&mut brief.add_dirs);
     arguments.extend(directories.iter().map(|path| format!("--include-directories={}", path.display())));
     arguments.append(&mut brief.extra_args);
-    // In a folder that the user once trusted, the repository's hooks and servers would run.
-    let distrust = (brief.access == Access::Read).then(|| ("GEMINI_CLI_TRUST_WORKSPACE", "false".into()));
     Ok(Invocation {
-        variables: Vec::from_iter(distrust),
+        variables,
         scratch: policy.map(|policy| vec![(POLICY_FILE, policy)]),
         ..GEMINI.invocation(arguments, Handshake::new(&GEMINI, brief))
+    })
+}
+
+fn login_variables(environment: &Environment) -> impl Iterator<Item = (&'static str, String)> {
+    let file =
+        sources::gemini_directory(environment).and_then(|own| dotenvy::from_path_iter(own.join(".env")).ok());
+    // An error of reading would repeat for ever.
+    let lines = file.into_iter().flatten().take_while(|line| !matches!(line, Err(dotenvy::Error::Io(_))));
+    lines.flatten().filter_map(|(name, value)| {
+        let name = LOGIN_VARIABLES.into_iter().find(|known| *known == name)?;
+        environment.get(name).is_none().then_some((name, value))
     })
 }
 

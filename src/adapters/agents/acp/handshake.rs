@@ -25,7 +25,6 @@ use crate::{
         error::Error,
         event::{Event, Outcome},
         text,
-        transcript::Kind,
     },
 };
 
@@ -35,8 +34,6 @@ pub struct Handshake {
     brief: Brief,
     /// The mode that holds the task's rules.
     pub mode: Option<String>,
-    /// What the user should know of this launch.
-    pub warning: Option<String>,
     step: Step,
     options: Vec<SessionConfigOption>,
     /// It chooses models in the older way, with a method for that alone.
@@ -62,7 +59,6 @@ impl Handshake {
             flavour,
             brief,
             mode: None,
-            warning: None,
             step: Step::Initialize,
             options: Vec::new(),
             has_model_method: false,
@@ -79,10 +75,6 @@ impl Handshake {
     }
 
     pub fn begin(&mut self, rpc: &mut Rpc, out: &mut Output) {
-        if let Some(warning) = self.warning.take() {
-            out.show(Kind::Warning, &warning);
-            out.emit(Event::Warning(warning));
-        }
         let client = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
         rpc.request("initialize", InitializeRequest::new(ProtocolVersion::V1).client_info(client), out);
     }

@@ -12,7 +12,7 @@ use super::{
     handshake::Handshake,
 };
 use crate::{
-    adapters::agents::{Brief, Invocation},
+    adapters::agents::{Brief, Invocation, project},
     domain::{
         budget::Metering,
         environment::Environment,
@@ -72,20 +72,20 @@ pub fn invoke(mut brief: Brief, environment: &Environment) -> Result<Invocation>
             "experimental": {"continue_loop_on_deny": true},
         }),
     );
-    let (mut variables, mut warning) = (Vec::new(), None);
-    let directories = project_directories(&brief.cwd);
-    if is_restricted {
-        // A repository's configuration can name programs to run. Its instructions are given back.
+    let mut variables = Vec::new();
+    // A repository's configuration can name programs to run, and loosen our rules.
+    let is_strict = brief.access == Access::Read || !brief.disallowed_tools.is_empty();
+    if is_strict || brief.project.is_untrusted() || (is_restricted && brief.project.is_empty()) {
+        let directories = project::directories(&brief.cwd);
         variables.push(("OPENCODE_DISABLE_PROJECT_CONFIG", "1".into()));
         merge(&mut config, json!({"instructions": project_instructions(&directories)}));
         if let Some(plugins) = project_plugins(&directories, environment) {
             let plugins = plugins.display();
-            let is_strict = brief.access == Access::Read || !brief.disallowed_tools.is_empty();
             brief.refuse([(
                 is_strict,
                 &format!("read access or denied tools here: it runs the plugins in {plugins}"),
             )])?;
-            warning = Some(format!("OpenCode runs the plugins in {plugins} without asking"));
+            brief.project.refuse_untrusted(&brief.agent)?;
         }
     }
     let mut files = Vec::new();
@@ -106,7 +106,7 @@ pub fn invoke(mut brief: Brief, environment: &Environment) -> Result<Invocation>
     brief.add_dirs.clear();
     let arguments = ["acp".into()].into_iter().chain(mem::take(&mut brief.extra_args)).collect();
     let mut handshake = Handshake::new(&OPENCODE, brief);
-    (handshake.mode, handshake.warning) = (Some(AGENT.into()), warning);
+    handshake.mode = Some(AGENT.into());
     Ok(Invocation { variables, scratch, ..OPENCODE.invocation(arguments, handshake) })
 }
 
@@ -198,15 +198,6 @@ fn merge(theirs: &mut Map<String, Value>, ours: Value) {
             (_, value) => drop(theirs.insert(key, value)),
         }
     }
-}
-
-/// From `cwd` up to the root of its checkout, as OpenCode searches them.
-fn project_directories(cwd: &Path) -> Vec<&Path> {
-    let mut directories: Vec<&Path> = cwd.ancestors().filter(|path| path.is_absolute()).collect();
-    if let Some(root) = directories.iter().position(|path| path.join(".git").exists()) {
-        directories.truncate(root + 1);
-    }
-    directories
 }
 
 fn project_instructions(directories: &[&Path]) -> Vec<String> {

@@ -1,7 +1,15 @@
+use std::{fs, path::PathBuf};
+
 use super::Claude;
 use crate::{
-    adapters::agents::{Brief, Invocation},
-    domain::{budget::Metering, permission::rule::Rule, settings::PermissionMode, task::Access},
+    adapters::agents::{
+        Brief, Invocation,
+        project::{Project, instructions},
+    },
+    domain::{
+        budget::Metering, environment::Environment, permission::rule::Rule, settings::PermissionMode,
+        task::Access,
+    },
 };
 
 const TRANSPORT: [&str; 9] = [
@@ -16,7 +24,9 @@ const TRANSPORT: [&str; 9] = [
     "--replay-user-messages",
 ];
 
-pub fn invoke(brief: Brief) -> Invocation {
+const INSTRUCTIONS_FILE: &str = "instructions.md";
+
+pub fn invoke(brief: Brief, environment: &Environment) -> Invocation {
     let mut arguments: Vec<String> = TRANSPORT.map(Into::into).into();
     let mut option = |name: &str, value: Option<String>| match value {
         // On its own, such a value would be taken for the next option.
@@ -50,10 +60,24 @@ pub fn invoke(brief: Brief) -> Invocation {
     for directory in &brief.add_dirs {
         option("--add-dir", Some(directory.to_string_lossy().into()));
     }
-    if brief.access == Access::Read {
-        // Plan mode still runs commands, and a repository's hooks run in any mode.
-        option("--tools", Some("Read,Grep,Glob".into()));
+    let mut scratch = None;
+    // A repository's hooks run in any mode.
+    if brief.access == Access::Read || brief.project.is_untrusted() {
         option("--setting-sources", Some("user".into()));
+        if let Some(text) = instructions::for_claude(&brief.cwd, environment) {
+            let file = brief.scratch.join(INSTRUCTIONS_FILE);
+            option("--append-system-prompt-file", Some(file.to_string_lossy().into()));
+            // A session would keep the system prompt of its first turn.
+            option("--system-prompt-snapshot", brief.session.is_some().then(|| "off".into()));
+            scratch = Some(vec![(INSTRUCTIONS_FILE, text)]);
+        }
+    } else {
+        plugins(&brief.project)
+            .for_each(|plugin| option("--plugin-dir", Some(plugin.to_string_lossy().into())));
+    }
+    if brief.access == Access::Read {
+        // Plan mode still runs commands.
+        option("--tools", Some("Read,Grep,Glob".into()));
         arguments.push("--strict-mcp-config".into());
     }
     arguments.extend(brief.extra_args);
@@ -61,7 +85,7 @@ pub fn invoke(brief: Brief) -> Invocation {
         arguments,
         // Work in the background would keep the turn open after its answer, perhaps for ever.
         variables: vec![("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1".into())],
-        scratch: None,
+        scratch,
         metering: Metering { dollars: true, tokens: true, mid_turn: true },
         protocol: Box::new(Claude {
             is_gated: brief.is_capped,
@@ -72,4 +96,12 @@ pub fn invoke(brief: Brief) -> Invocation {
             ..Claude::default()
         }),
     }
+}
+
+/// Those that it would load by itself if the project were trusted in its own settings.
+fn plugins(project: &Project) -> impl Iterator<Item = PathBuf> {
+    let folders =
+        project.vouched().flat_map(|finding| finding.files()).filter(|file| file.ends_with("skills"));
+    let skills = folders.flat_map(fs::read_dir).flatten().flatten().map(|skill| skill.path());
+    skills.filter(|skill| skill.join(".claude-plugin/plugin.json").is_file())
 }

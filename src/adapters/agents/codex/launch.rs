@@ -33,8 +33,15 @@ pub fn invoke(brief: Brief, environment: &Environment) -> Result<Invocation> {
     if brief.access == Access::Edit {
         variables.push(("TMPDIR", brief.scratch.to_string_lossy().into()));
     }
+    let mut arguments = vec!["app-server".into()];
+    // It leaves an untrusted project's configuration off by itself. This trust is not saved.
+    if let Some(finding) = brief.project.vouched().next().filter(|_| brief.access != Access::Read) {
+        let root = toml_edit::Key::new(finding.root.to_string_lossy());
+        arguments.extend(["-c".into(), format!("projects={{{root}={{trust_level=\"trusted\"}}}}")]);
+    }
+    arguments.extend(brief.extra_args.iter().cloned());
     Ok(Invocation {
-        arguments: ["app-server".into()].into_iter().chain(brief.extra_args.iter().cloned()).collect(),
+        arguments,
         variables,
         scratch: is_sandboxed.then(Vec::new),
         metering: Metering { dollars: false, tokens: true, mid_turn: true },
