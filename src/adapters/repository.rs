@@ -68,12 +68,12 @@ impl Repository {
         [common.join("info/exclude")].into_iter().chain(named).collect()
     }
 
-    fn common_directory(&self) -> PathBuf {
+    pub fn common_directory(&self) -> PathBuf {
         let own = self.own_directory();
         follow(&own.join("commondir"), "").unwrap_or(own)
     }
 
-    fn own_directory(&self) -> PathBuf {
+    pub fn own_directory(&self) -> PathBuf {
         let link = self.checkout.join(".git");
         follow(&link, "gitdir: ").unwrap_or(link)
     }

@@ -30,9 +30,18 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], shown: &Path) -> Result<T> {
         let path = track.path().to_string();
         let key = Some(path.trim_end_matches(['.', '?'])).filter(|key| !key.is_empty());
         let fault = key.map_or(reason.to_string(), |key| format!("{key}: {reason}"));
+        // A no-break space within a value is harmless, and must not take the blame for another line.
+        let index = error.location().map(|place| (place.line() as usize).saturating_sub(1));
+        let is_pasted = |(at, text): (usize, &str)| {
+            let before_value = text.split('"').next().unwrap_or_default();
+            before_value.contains('\u{a0}') || (Some(at) == index && text.contains('\u{a0}'))
+        };
         let hint = match () {
             () if source.trim().is_empty() => "the file is empty: fill it in, or remove it",
-            () if source.contains('\u{a0}') => {
+            () if source.lines().any(|text| text.starts_with('\t')) => {
+                "indent with spaces, since YAML allows no tabs there"
+            }
+            () if source.lines().enumerate().any(is_pasted) => {
                 "the file has no-break spaces, as pasted text often does: use plain ones"
             }
             () => "correct the file",

@@ -159,8 +159,7 @@ async fn status(invocation: Invocation, call: Look) -> Result<Answer> {
 
 async fn fetch(invocation: Invocation, call: Fetch) -> Result<Answer> {
     let action = CollabAction::Sync { phase: call.phase.map(TryInto::try_into).transpose()? };
-    let mut reply =
-        invocation.client.call(Collab { repo: call.repo_path, expected_branch: None, action }).await?;
+    let mut reply = ask(&invocation, Collab { repo: call.repo_path, expected_branch: None, action }).await?;
     reply.status.transitions.clear();
     Ok(answer(&invocation, &reply))
 }
@@ -243,7 +242,7 @@ async fn read_verdict(invocation: Invocation, call: Read) -> Result<Answer> {
 }
 
 async fn read(invocation: Invocation, repo: PathBuf, action: CollabAction) -> Result<(Answer, String)> {
-    let reply = invocation.client.call(Collab { repo, expected_branch: None, action }).await?;
+    let reply = ask(&invocation, Collab { repo, expected_branch: None, action }).await?;
     Ok((answer(&invocation, &reply), reply.document.unwrap_or_default()))
 }
 
@@ -266,11 +265,13 @@ async fn act(
     expected_branch: Option<String>,
     action: CollabAction,
 ) -> Result<Answer> {
-    // A fetch from a remote that hangs would keep the clone locked. A push runs to its end regardless.
-    let call = invocation.client.call(Collab { repo, expected_branch, action });
+    Ok(answer(&invocation, &ask(&invocation, Collab { repo, expected_branch, action }).await?))
+}
+
+/// A fetch from a remote that hangs would keep the clone locked. A push runs to its end regardless.
+async fn ask(invocation: &Invocation, call: Collab) -> Result<Collaborated> {
     let cancelled = || Error::refused("the call was cancelled", "look at the status again");
-    let reply = invocation.cancelled.run_until_cancelled(call).await.ok_or_else(cancelled)??;
-    Ok(answer(&invocation, &reply))
+    invocation.cancelled.run_until_cancelled(invocation.client.call(call)).await.ok_or_else(cancelled)?
 }
 
 fn answer(invocation: &Invocation, Collaborated { status, done, .. }: &Collaborated) -> Answer {

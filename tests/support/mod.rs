@@ -24,6 +24,7 @@ pub use session::Session;
 pub use stream::Stream;
 pub use task::Task;
 pub use terminal::Terminal;
+pub use watcher::Watcher;
 pub use world::World;
 
 /// Only a test that is about to fail waits this long, so it can be generous to a loaded machine.

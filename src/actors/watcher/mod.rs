@@ -36,6 +36,7 @@ use crate::{
         error::{Error, Result},
         pairing,
         restart::Failures,
+        task::TaskId,
         watch::{
             event::{Event, Kind},
             memory::Memory,
@@ -52,6 +53,8 @@ enum WatcherMsg {
     Polled(Result<Box<Status>, Fault>),
     Called(polling::Call, Result<Box<Status>, Fault>),
     TriggerEnded(Box<triggers::Outcome>),
+    /// By the kill switch.
+    Cancelled(Result<Vec<TaskId>>),
     /// The rate limit has room again.
     Deliver,
 }
@@ -96,6 +99,7 @@ struct Watcher {
 struct Said {
     status: bool,
     outage: bool,
+    kill_switch: bool,
     warnings: Vec<String>,
     failed_call: Option<polling::Call>,
     agent_problem: Option<String>,
@@ -159,6 +163,7 @@ impl Actor for WatcherActor {
             WatcherMsg::Polled(answer) => watcher.polled(answer),
             WatcherMsg::Called(call, answer) => watcher.called(call, answer),
             WatcherMsg::TriggerEnded(outcome) => watcher.trigger_ended(*outcome),
+            WatcherMsg::Cancelled(tasks) => watcher.cancelled(tasks),
             WatcherMsg::Deliver => Ok(()),
         };
         watcher.settle(handled);

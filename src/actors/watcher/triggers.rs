@@ -1,6 +1,6 @@
 //! Starting a role's trigger, at most once for each claim.
 
-use std::{io, path::Path};
+use std::{io, path::Path, time::Duration};
 
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -18,6 +18,7 @@ use crate::{
         error::Result,
         event::Exit,
         select::{Filter, Selector},
+        task::TaskId,
         text,
         watch::{
             config::Trigger,
@@ -30,6 +31,7 @@ use crate::{
 };
 
 const OUTPUT_BYTES: usize = 4 << 10;
+const CANCEL_AGAIN: Duration = Duration::from_secs(1);
 
 pub struct Running {
     /// The kill switch pulls it, and so does the watcher's end, which spares an agent's task.
@@ -129,7 +131,13 @@ impl Watcher {
             let filled = match stop.run_until_cancelled(&mut filling).await {
                 Some(filled) => filled,
                 None if stopping.is_cancelled() => filling.await,
-                None => cancel_task(&client, &request).await.and(filling.await),
+                // The task may not have begun yet.
+                None => loop {
+                    let _ = cancel_tasks(&client, &request.repo).await;
+                    if let Ok(filled) = tokio::time::timeout(CANCEL_AGAIN, &mut filling).await {
+                        break filled;
+                    }
+                },
             };
             WatcherMsg::TriggerEnded(Box::new(Outcome::Agent(request, filled)))
         }));
@@ -192,23 +200,49 @@ impl Watcher {
     }
 
     /// Whether it is on. If so, a trigger that still runs is ended.
-    pub(super) fn heed_kill_switch(&self) -> bool {
+    pub(super) fn heed_kill_switch(&mut self) -> bool {
         let found = self.origin().absolute(&self.watched.config.kill_switch()).symlink_metadata();
         // A switch that cannot be seen may be on.
         let is_on = !found.is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
-        self.trigger.iter().filter(|_| is_on).for_each(|running| running.stop.cancel());
+        let was_on = std::mem::replace(&mut self.said.kill_switch, is_on);
+        match &self.trigger {
+            Some(running) if is_on => running.stop.cancel(),
+            // An earlier watcher may have left a task.
+            None if is_on && !was_on => {
+                let (client, watched) = (self.client.clone(), self.watched.clone());
+                tokio::spawn(
+                    self.job(
+                        async move { WatcherMsg::Cancelled(cancel_tasks(&client, &watched.repo).await) },
+                    ),
+                );
+            }
+            _ => {}
+        }
         is_on
+    }
+
+    pub(super) fn cancelled(&mut self, tasks: Result<Vec<TaskId>>) -> Result<()> {
+        // The next poll tries again.
+        self.said.kill_switch &= tasks.is_ok();
+        for task in tasks.unwrap_or_default() {
+            self.tell(Kind::Warning, &format!("{task} was canceled by the kill switch"));
+            self.audit(
+                &json!({"event": "trigger_end", "outcome": "canceled by the kill switch", "task_id": task}),
+            )?;
+        }
+        Ok(())
     }
 }
 
-async fn cancel_task(client: &Client, request: &Request) -> Result<()> {
+/// Those that fill a role in this clone.
+async fn cancel_tasks(client: &Client, repo: &Path) -> Result<Vec<TaskId>> {
     let live = List { filter: Filter { live_only: true, ..Filter::default() }, after_revision: None };
-    for task in client.call(live).await?.tasks {
-        if task.cwd == request.repo && task.collab.as_ref().is_some_and(|seat| seat.phase == request.phase) {
-            client.call(Cancel { task: Selector::Id(task.task_id), turn: None }).await?;
-        }
+    let mut tasks = client.call(live).await?.tasks;
+    tasks.retain(|task| task.cwd == repo && task.collab.is_some());
+    for task in &tasks {
+        client.call(Cancel { task: Selector::Id(task.task_id), turn: None }).await?;
     }
-    Ok(())
+    Ok(tasks.iter().map(|task| task.task_id).collect())
 }
 
 fn by_hand(role: Role) -> String {

@@ -94,14 +94,8 @@ impl Checkout {
         let published = self.published(&branch).ok_or_else(|| {
             Error::refused(format!("the remote has no phase {phase}"), "see the open ones with sync_status")
         })?;
-        let all_but_ours = format!(":(exclude){DIRECTORY}");
-        let edits = self
-            .git
-            .call(["status", "--porcelain", "--untracked-files=no", "--", &all_but_ours])
-            .text()
-            .await?;
-        if !edits.is_empty() {
-            let names: Vec<_> = edits.lines().filter_map(|line| line.get(3..)).collect();
+        let names = paths::shown(&self.uncommitted(false).await?);
+        if !names.is_empty() {
             return Err(Error::refused(
                 format!(
                     "{branch} was not checked out, since this clone has uncommitted changes: {}",
@@ -148,6 +142,7 @@ impl Checkout {
         if git::resolve(&self.git, &format!("refs/heads/{branch}")).await?.is_some() {
             return careful("switch").arg(branch).bytes().await.map(drop);
         }
+        files::exclude_local_files(self.top());
         careful("switch").arg("--create").arg(branch).arg(commit).bytes().await?;
         for (key, value) in [("remote", self.remote()?), ("merge", &format!("refs/heads/{branch}"))] {
             self.git.call(["config", &format!("branch.{branch}.{key}"), value]).bytes().await?;
@@ -167,6 +162,6 @@ fn is_reserved(path: &Path) -> bool {
 pub(super) fn diverged(branch: &str) -> Error {
     Error::refused(
         format!("this clone's {branch} has diverged from the remote's"),
-        "join them with `git pull --rebase`",
+        "join them with `git pull --rebase` or, after a forced push, take the remote's with `git reset --keep`",
     )
 }

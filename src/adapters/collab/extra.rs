@@ -18,16 +18,9 @@ use crate::{
     },
 };
 
-pub enum Extra {
-    /// By a caller, as files or directories. Each must be fit to commit.
-    Named(Vec<String>),
-    /// By a task. What git would not commit is passed over.
-    Changed(Vec<String>),
-}
-
 impl Checkout {
-    pub(super) async fn extra_files(&self, extra: &Extra) -> Result<Paths> {
-        let (Extra::Named(names) | Extra::Changed(names)) = extra;
+    /// The files at or under these names, each of which must be fit to commit.
+    pub async fn extra_files(&self, names: &[String]) -> Result<Paths> {
         if names.is_empty() {
             return Ok(Paths::new());
         }
@@ -41,14 +34,6 @@ impl Checkout {
             .collect();
         let is_no_directory =
             |path: &&PathBuf| !paths::look(self.top(), path).is_some_and(|found| found.is_dir());
-        if let Extra::Changed(names) = extra {
-            let files = names.iter().filter_map(|name| known.get(Path::new(name)));
-            return Ok(files
-                .filter(|path| !path.starts_with(DIRECTORY))
-                .filter(is_no_directory)
-                .cloned()
-                .collect());
-        }
         let mut files = Paths::new();
         for name in names {
             let path = self.check_name(name)?;

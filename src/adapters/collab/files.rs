@@ -9,7 +9,7 @@ use std::{
 use serde::Deserialize;
 
 use crate::{
-    adapters::yaml,
+    adapters::{repository::Repository, yaml},
     domain::{
         collab::{
             DIRECTORY, IGNORE_FILE, LOCAL_FILES, MODE_FILE, POLICY_FILE, REPORT_FILE, VERDICT_FILE,
@@ -49,7 +49,19 @@ pub fn init(top: &Path) -> Result<Vec<&'static str>> {
             written.push(name);
         }
     }
+    exclude_local_files(top);
     Ok(written)
+}
+
+/// `.agent/.gitignore` is not on every branch, and the watcher's files stay through a switch to any.
+pub fn exclude_local_files(top: &Path) {
+    let info = Repository::of(top).common_directory().join("info");
+    let rules: String = LOCAL_FILES.iter().map(|name| format!("/{DIRECTORY}/{name}\n")).collect();
+    if !decode(&fs::read(info.join("exclude")).unwrap_or_default()).contains(&rules) {
+        let _ = fs::create_dir_all(&info)
+            .and_then(|()| File::options().append(true).create(true).open(info.join("exclude")))
+            .and_then(|mut file| write!(file, "\n# supervise collab\n{rules}"));
+    }
 }
 
 pub fn read(top: &Path, name: &str) -> Result<Option<Vec<u8>>> {
@@ -112,8 +124,12 @@ pub fn parse_mode(bytes: &[u8], shown: &Path) -> Result<Mode> {
     struct Versioned {
         schema_version: u32,
     }
+    let mode = yaml::parse::<Mode>(bytes, shown);
+    if mode.as_ref().is_ok_and(|mode| mode.schema_version == SCHEMA_VERSION) {
+        return mode;
+    }
     match yaml::parse(bytes, shown)? {
-        Versioned { schema_version: SCHEMA_VERSION } => yaml::parse(bytes, shown),
+        Versioned { schema_version: SCHEMA_VERSION } => mode,
         Versioned { schema_version } => Err(Error::refused(
             format!(
                 "{} has schema_version {schema_version}, and this version reads {SCHEMA_VERSION}",

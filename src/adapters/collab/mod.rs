@@ -4,6 +4,7 @@
 //! a push that fails leaves nothing to take back.
 
 mod advance;
+mod edits;
 mod extra;
 pub mod files;
 mod propose;
@@ -12,29 +13,33 @@ mod view;
 
 use std::{
     fs::{self, File},
+    io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 pub use advance::Advance;
-pub use extra::Extra;
 pub use propose::Proposal;
 
 use super::{
     git::{self, Git, User},
     platform,
+    repository::Repository,
     snapshots::in_background,
     store,
 };
 use crate::domain::{
     collab::{
-        MODE_FILE, POLICY_FILE,
+        DIRECTORY, MODE_FILE, POLICY_FILE,
         machine::{Mode, Policy},
     },
     error::{Doing, Error, Result},
     text,
 };
 
-/// Only one is open for a checkout at a time.
+/// Longer than a change takes on this machine, so whoever holds the lock then is waiting for the remote.
+const GLANCE_WAIT: Duration = Duration::from_secs(2);
+
 pub struct Checkout {
     git: Git,
     /// Our own files, in the git directory.
@@ -50,17 +55,29 @@ pub struct Checkout {
     /// As of the last fetch.
     phases: Vec<remote::Published>,
     pub warnings: Vec<String>,
-    _lock: File,
+    _lock: Option<File>,
 }
 
 impl Checkout {
+    /// Waits until no other is open. It knows of no phase until [`Self::fetch`] or [`Self::list_phases`].
     pub async fn open(user: &User, top: &Path) -> Result<Self> {
+        Self::locked_by(user, top, |lock| store::files::lock(lock).map(Some)).await
+    }
+
+    /// For what needs no remote, and so must not wait behind a call to one that hangs.
+    pub async fn glance(user: &User, top: &Path) -> Result<Self> {
+        let mut checkout =
+            Self::locked_by(user, top, |lock| store::files::lock_within(lock, GLANCE_WAIT)).await?;
+        checkout.list_phases().await.map(|()| checkout)
+    }
+
+    async fn locked_by(user: &User, top: &Path, take: fn(&Path) -> io::Result<Option<File>>) -> Result<Self> {
         let git = user.git(top).await?;
-        let private = git::locate(&git, &["--git-dir"]).await?.join("supervise-collab");
+        let remotes = git.call(["remote"]).text().await?;
+        let private = Repository::of(top).own_directory().join("supervise-collab");
         let lock = private.join("lock");
         fs::create_dir_all(&private).doing("create", &private)?;
-        let _lock = in_background(move || store::files::lock(&lock).doing("lock", &lock)).await?;
-        let remotes = git.call(["remote"]).text().await?;
+        let _lock = in_background(move || take(&lock).doing("lock", &lock)).await?;
         let remotes: Vec<_> = remotes.lines().filter(|name| !name.starts_with('-')).collect();
         let remote =
             remotes.iter().find(|name| **name == "origin" || remotes.len() == 1).map(ToString::to_string);
@@ -94,11 +111,15 @@ impl Checkout {
         let policy =
             files::read(top, POLICY_FILE)?.map(|bytes| super::yaml::parse(&bytes, &top.join(POLICY_FILE)));
         self.policy = policy.transpose()?.flatten().unwrap_or_default();
-        let branch = self.git.call(["symbolic-ref", "--quiet", "HEAD"]).answer();
-        let (branch, head) = tokio::try_join!(branch, git::resolve(&self.git, "HEAD"))?;
-        self.branch = branch.and_then(|name| name.strip_prefix("refs/heads/").map(Into::into));
-        self.head = head;
-        self.list_phases().await
+        let repository = Repository::of(top);
+        (self.branch, self.head) = (repository.branch(), repository.head());
+        // A reftable, or a branch with no commit.
+        if self.head.is_none() {
+            let branch = self.git.call(["symbolic-ref", "--quiet", "HEAD"]).answer().await?;
+            self.branch = branch.and_then(|name| name.strip_prefix("refs/heads/").map(Into::into));
+            self.head = git::resolve(&self.git, "HEAD").await?;
+        }
+        Ok(())
     }
 
     fn head(&self) -> Result<&str> {
@@ -123,7 +144,9 @@ impl Checkout {
 
     /// Comes before anything is fetched or written.
     pub fn check_branch(&self) -> Result<()> {
-        match self.local.as_ref().and_then(|mode| mode.branch.as_ref()) {
+        // A closed phase's mode stays on the branch that it is merged into.
+        let held = self.local.as_ref().filter(|mode| mode.is_open() || mode.branch == self.branch);
+        match held.and_then(|mode| mode.branch.as_ref()) {
             Some(branch) => self.check_on(branch),
             None => Err(Error::refused(
                 format!(
@@ -135,11 +158,15 @@ impl Checkout {
         }
     }
 
-    fn not_set_up(&self) -> Error {
-        Error::refused(
+    /// The mode's file is not enough to go by: it leaves with a phase's branch if no other tracks it.
+    fn check_set_up(&self) -> Result<()> {
+        if self.top().join(DIRECTORY).is_dir() {
+            return Ok(());
+        }
+        Err(Error::refused(
             format!("{} has no {MODE_FILE}", self.top().display()),
-            "run `supervise collab init` there, or fetch a phase that the other side has opened",
-        )
+            "run `supervise collab init` there, or look for the other side's phases with sync_status",
+        ))
     }
 }
 

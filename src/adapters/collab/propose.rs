@@ -1,10 +1,8 @@
 //! Making a change of state into a commit, and publishing it.
 
-use std::path::PathBuf;
-
 use jiff::Timestamp;
 
-use super::{Advance, Checkout, Extra, advance, files, remote, view::View};
+use super::{Advance, Checkout, advance, files, view::View};
 use crate::{
     adapters::git::{
         self,
@@ -65,7 +63,7 @@ impl Checkout {
     }
 
     pub async fn propose_opening(&self, phase: Phase, goal: Option<String>) -> Result<Proposal> {
-        self.local.as_ref().ok_or_else(|| self.not_set_up())?;
+        self.check_set_up()?;
         if let Some(open) = self.checked_out().filter(|open| open.mode.is_open()) {
             return Err(Error::refused(
                 format!(
@@ -86,13 +84,18 @@ impl Checkout {
             }
         }
         let facts = self.facts(self.head()?, false);
-        let contents = Contents {
-            from_disk: [POLICY_FILE, IGNORE_FILE].map(PathBuf::from).into(),
-            given: files::initial()?
-                .into_iter()
-                .filter(|(name, _)| [REPORT_FILE, VERDICT_FILE].contains(name))
-                .collect(),
-        };
+        let mut contents = Contents::default();
+        for (name, initial) in files::initial()? {
+            match name {
+                POLICY_FILE | IGNORE_FILE if files::read(self.top(), name)?.is_some() => {
+                    contents.from_disk.insert(name.into());
+                }
+                POLICY_FILE | IGNORE_FILE | REPORT_FILE | VERDICT_FILE => {
+                    contents.given.push((name, initial))
+                }
+                _ => {}
+            }
+        }
         self.commit(Mode::opened(phase, goal, &facts), &facts, contents).await
     }
 
@@ -102,7 +105,7 @@ impl Checkout {
         self.commit(mode, &facts, Contents::default()).await
     }
 
-    pub async fn propose_report(&self, extra: &Extra) -> Result<Proposal> {
+    pub async fn propose_report(&self, mut from_disk: Paths) -> Result<Proposal> {
         let (mode, facts) = self.after(&Move::Submit).await?;
         if !documents::is_filled_in(&files::read_text(self.top(), REPORT_FILE)?) {
             return Err(Error::refused(
@@ -110,7 +113,6 @@ impl Checkout {
                 "describe the work in it first",
             ));
         }
-        let mut from_disk = self.extra_files(extra).await?;
         from_disk.insert(REPORT_FILE.into());
         self.commit(mode, &facts, Contents { from_disk, ..Contents::default() }).await
     }
@@ -158,7 +160,8 @@ impl Checkout {
 
     async fn commit(&self, mode: Mode, facts: &Facts, mut contents: Contents) -> Result<Proposal> {
         let (CommitId(parent), branch) = (&facts.tip, mode.branch.clone().unwrap_or_default());
-        if self.head()? != parent && contents.from_disk.iter().any(|path| !path.starts_with(DIRECTORY)) {
+        let has_code = contents.from_disk.iter().any(|path| !path.starts_with(DIRECTORY));
+        if has_code && self.head()? != parent {
             // A file that the remote has changed meanwhile must not be put back as it was.
             let moved = trees::paths_of(&trees::changes(&self.git, self.head()?, parent).await?);
             if let Some(both) = moved.intersection(&contents.from_disk).next() {
@@ -185,7 +188,7 @@ impl Checkout {
                 .await?;
         }
         let tree = index.tree().await?;
-        let mut changed = trees::changes(&self.git, parent, &tree).await?;
+        let mut changed = if has_code { trees::changes(&self.git, parent, &tree).await? } else { Vec::new() };
         changed.retain(|change| !change.path.starts_with(DIRECTORY));
         changed
             .iter()
@@ -205,13 +208,12 @@ impl Checkout {
 
     /// Once the push has gone through the change stands, so what fails after it is a warning.
     pub async fn publish(&mut self, Proposal { commit, branch, mode, advance, .. }: Proposal) -> Result<()> {
-        self.push(&commit, &branch).await?;
-        let mode = remote::remember(&commit, mode);
+        self.push(&commit, &branch, &mode).await?;
         match self.advance(advance).await {
             Err(error) => {
                 self.warnings.push(format!("the change is pushed, but this clone did not follow: {error}"))
             }
-            Ok(()) if self.local.as_ref() == Some(&*mode) => {}
+            Ok(()) if self.local.as_ref() == Some(&mode) => {}
             Ok(()) => {
                 return Err(Error::refused(
                     format!("{} was pushed, but {MODE_FILE} here does not say so", mode.state),

@@ -29,7 +29,7 @@ fn modes() -> MutexGuard<'static, BTreeMap<String, Arc<Mode>>> {
     MODES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) fn remember(commit: &str, mode: Mode) -> Arc<Mode> {
+fn remember(commit: &str, mode: Mode) -> Arc<Mode> {
     let (mut modes, mode) = (modes(), Arc::new(mode));
     if modes.len() >= MODES_KEPT {
         modes.clear();
@@ -73,7 +73,7 @@ impl Checkout {
         self.list_phases().await
     }
 
-    pub(super) async fn list_phases(&mut self) -> Result<()> {
+    pub async fn list_phases(&mut self) -> Result<()> {
         let Ok(prefix) = self.tracking("") else { return Ok(()) };
         let list = ["for-each-ref", "--format=%(objectname) %(refname)", &format!("{prefix}{BRANCH_PREFIX}")];
         let branches = self.git.call(list).text().await?;
@@ -137,11 +137,13 @@ impl Checkout {
         self.phases.iter().find(|phase| phase.mode.branch.as_deref() == Some(branch))
     }
 
-    pub(super) async fn push(&mut self, commit: &str, branch: &str) -> Result<()> {
+    pub(super) async fn push(&mut self, commit: &str, branch: &str, mode: &Mode) -> Result<()> {
         let before = self.published(branch).map(|phase| phase.commit.clone());
         let push = self.git.call(["push", "--quiet", "--no-follow-tags", self.remote()?]);
         let Err(error) = push.arg(format!("{commit}:refs/heads/{branch}")).within(PATIENCE).bytes().await
         else {
+            self.phases.retain(|phase| phase.mode.branch != mode.branch);
+            self.phases.push(Published { commit: commit.into(), mode: remember(commit, mode.clone()) });
             // A clone of one branch does not do this by itself.
             return self.git.call(["update-ref", &self.tracking(branch)?, commit]).bytes().await.map(drop);
         };

@@ -1,5 +1,7 @@
 //! How a phase stands, from the remote's word and the clone's.
 
+use std::sync::LazyLock;
+
 use jiff::Timestamp;
 
 use super::{Checkout, files, remote::Published};
@@ -36,24 +38,37 @@ impl Checkout {
         let open = || self.phases.iter().filter(|phase| phase.mode.is_open());
         let chosen = (self.checked_out().filter(|phase| phase.mode.is_open()))
             .or_else(|| open().max_by_key(|phase| phase.mode.history.first().map(|step| step.at)))
-            .or_else(|| self.phases.iter().max_by_key(|phase| phase.mode.history.last().map(|step| step.at)));
-        match (chosen, &self.local) {
-            (Some(phase), _) => self.view_of(phase).await,
-            (None, Some(mode)) => {
-                let sync = if mode.phase.is_some() { Sync::Unpublished } else { Sync::Current };
-                Ok(View { mode, sync, tip: None, is_stale: false })
-            }
-            (None, None) => Err(self.not_set_up()),
+            .or_else(|| {
+                let latest =
+                    self.phases.iter().max_by_key(|phase| phase.mode.history.last().map(|step| step.at));
+                latest.filter(|_| !self.is_on_deleted_phase())
+            });
+        if let Some(phase) = chosen {
+            return self.view_of(phase).await;
         }
+        static NO_PHASE: LazyLock<Mode> = LazyLock::new(Mode::default);
+        self.check_set_up()?;
+        let mode = self.local.as_ref().unwrap_or(&NO_PHASE);
+        let sync = if mode.phase.is_some() { Sync::Unpublished } else { Sync::Current };
+        Ok(View { mode, sync, tip: None, is_stale: false })
+    }
+
+    fn is_on_deleted_phase(&self) -> bool {
+        let holds_phase =
+            self.local.as_ref().is_some_and(|mode| mode.phase.is_some() && mode.branch == self.branch);
+        holds_phase && self.checked_out().is_none()
     }
 
     pub(super) async fn view_of<'a>(&'a self, Published { commit, mode }: &'a Published) -> Result<View<'a>> {
+        // Steps come only from the remote, so a forced push has taken these off it, and they must not go back.
+        let has_lost_steps =
+            self.local.as_ref().is_some_and(|local| local.phase == mode.phase && local.step() > mode.step());
         let (sync, tip) = match self.head.as_ref().filter(|_| mode.branch == self.branch) {
             None => (Sync::NotCheckedOut, commit),
             Some(head) if head == commit => (Sync::Current, commit),
             Some(head) => match self.git.call(["merge-base", head, commit]).answer().await? {
                 Some(base) if base == *head => (Sync::Behind, commit),
-                Some(base) if base == *commit => (Sync::Ahead, head),
+                Some(base) if base == *commit && !has_lost_steps => (Sync::Ahead, head),
                 _ => (Sync::Diverged, commit),
             },
         };
@@ -85,7 +100,9 @@ impl Checkout {
     pub async fn status(&self) -> Result<Status> {
         let View { mode, sync, is_stale, .. } = self.view().await?;
         let short = |words: &String, bytes| text::clip(words, bytes).into_owned();
-        let lease = mode.lease.as_ref().map(|lease| LeaseStatus {
+        // Hosts delete a branch when it is merged, whatever its phase's state.
+        let is_gone = sync == Sync::Unpublished;
+        let lease = mode.lease.as_ref().filter(|_| !is_gone).map(|lease| LeaseStatus {
             role: lease.role,
             owner: short(&lease.owner, 100),
             expires_at: lease.expires_at,
@@ -104,7 +121,7 @@ impl Checkout {
             .map(|phase| &phase.mode)
             .filter(|other| other.is_open() && other.phase != mode.phase);
         Ok(Status {
-            state: mode.state,
+            state: if is_gone { State::Closed } else { mode.state },
             phase: mode.phase.clone(),
             branch: mode.branch.clone(),
             goal: mode.goal.as_ref().map(|goal| short(goal, 1000)),
@@ -175,6 +192,10 @@ impl Checkout {
         else {
             return Ok(String::new());
         };
-        self.compare_code("--patch", base, reviewed).text().await
+        let patch = self.compare_code("--patch", base, reviewed).text().await;
+        patch.map_err(|error| Error {
+            hint: "in a shallow clone, run `git fetch --unshallow`".into(),
+            ..error
+        })
     }
 }

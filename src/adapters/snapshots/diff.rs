@@ -1,6 +1,9 @@
 //! What a task has changed, as a summary and as a patch.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
 use serde::Serialize;
 
@@ -121,6 +124,19 @@ impl Store {
         ];
         diff.notes.extend(notes.into_iter().flatten());
         Ok(diff)
+    }
+
+    /// Whether a path, from the task's directory, may hold its work. With no snapshot to go by, any may.
+    pub fn attribution(&self, task: &Task) -> Result<impl Fn(&Path) -> bool + use<>> {
+        let history = self.history(task.task_id)?;
+        let is_blind = task.turn.changed.changed_files.is_none() || history.was_collected;
+        let own: BTreeSet<Name> =
+            history.turns.iter().flat_map(TurnChanges::standing).map(|change| change.name.clone()).collect();
+        let uncovered: Vec<Name> = history.turns.into_iter().flat_map(|turn| turn.uncovered).collect();
+        Ok(move |path: &Path| {
+            let name = Name::of(path);
+            is_blind || own.contains(&name) || uncovered.iter().any(|place| name.is_within(place))
+        })
     }
 
     fn combine(&self, turns: &[TurnChanges]) -> Result<Vec<Change>> {

@@ -11,15 +11,22 @@ use serde::Deserialize;
 use super::outline::Outline;
 use crate::{
     adapters::{
-        agents::catalog, directories::Origin, git::Git, platform::Inheritance, repository::Repository, yaml,
+        agents::{Brief, catalog},
+        directories::Origin,
+        git::Git,
+        platform::{self, Inheritance},
+        repair::repair,
+        repository::Repository,
+        yaml,
     },
     domain::{
         collab::{DIRECTORY, Role, WATCH_FILE},
         error::{Error, Result},
         settings::Settings,
+        task::Access,
         text,
         watch::{
-            config::Config,
+            config::{Config, Trigger},
             flaws::{self, Flaw},
         },
     },
@@ -119,27 +126,43 @@ async fn read(
         Some(path) => named_repository(path, origin).map_err(refuse)?,
         None => home_of(Some(file), origin),
     };
-    let missing = |role| missing_trigger(&config, role, Origin { cwd: &repo, ..origin }, settings);
-    match [Role::Worker, Role::Reviewer]
-        .into_iter()
-        .filter(|&role| config.permit().plays(role))
-        .find_map(missing)
-    {
-        Some(flaw) => Err(refuse(flaw)),
-        None => Ok((config, repo)),
+    for role in [Role::Worker, Role::Reviewer].into_iter().filter(|&role| config.permit().plays(role)) {
+        let Some(trigger) = config.trigger(role) else { continue };
+        check_trigger(trigger, role, Origin { cwd: &repo, ..origin }, inheritance, settings)
+            .await
+            .map_err(refuse)?;
     }
+    Ok((config, repo))
 }
 
-/// Found only after a claim, it would leave the other side waiting for the lease to run out.
-fn missing_trigger(config: &Config, role: Role, origin: Origin, settings: &Settings) -> Option<Flaw> {
-    let trigger = config.trigger(role)?;
-    if let Some(agent) = &trigger.agent {
-        let unknown = catalog::find(settings, agent).err()?;
-        return Some(Flaw::new(format!("triggers.{role}.agent"), unknown.message, unknown.hint));
+/// A fault that is found only after a claim leaves the other side waiting for the lease to run out.
+async fn check_trigger(
+    trigger: &Trigger,
+    role: Role,
+    origin: Origin<'_>,
+    inheritance: Inheritance,
+    settings: &Settings,
+) -> Result<(), Flaw> {
+    if let Some(name) = &trigger.agent {
+        let environment =
+            &repair(&platform::own_program(), origin.environment, inheritance).await.environment;
+        let usable = catalog::find(settings, name).and_then(|agent| {
+            agent.locate(Origin { environment, ..origin })?;
+            match role {
+                Role::Worker => Ok(()),
+                Role::Reviewer => {
+                    agent.invoke(Brief { access: Access::Read, ..Brief::default() }, environment).map(drop)
+                }
+            }
+        });
+        return usable
+            .map_err(|error| Flaw::new(format!("triggers.{role}.agent"), error.message, error.hint));
     }
-    let command = trigger.command.as_ref().filter(|command| origin.program(command).is_none())?;
+    let Some(command) = trigger.command.as_ref().filter(|command| origin.program(command).is_none()) else {
+        return Ok(());
+    };
     let fix = "name one executable, by its path or from the PATH, and put its arguments in `args`";
-    Some(Flaw::new(format!("triggers.{role}.command"), format!("there is no program `{command}`"), fix))
+    Err(Flaw::new(format!("triggers.{role}.command"), format!("there is no program `{command}`"), fix))
 }
 
 fn named_repository(path: &Path, origin: Origin) -> Result<PathBuf, Flaw> {

@@ -87,7 +87,7 @@ impl VerdictDocument {
                     let (before, rest) = value.split_once("<!--").unwrap_or((value, ""));
                     let value = [before, rest.split_once("-->").map_or("", |(_, after)| after)].concat();
                     match label.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase().as_str() {
-                        "verdict" => verdicts.extend(Verdict::of_word(value.trim())),
+                        "verdict" => verdicts.extend(Verdict::of_word(value.trim().trim_end_matches('.'))),
                         "commit" => document.commit = value.trim().to_lowercase(),
                         _ => {}
                     }
@@ -115,16 +115,18 @@ impl VerdictDocument {
                 ),
                 again,
             )),
-            Some(Verdict::Fail) if self.findings.required_changes.trim().is_empty() => {
-                Err(Error::usage("a FAIL names no required changes", "say what the worker must change"))
-            }
+            Some(Verdict::Fail) if self.findings.required_changes.trim().is_empty() => Err(Error::usage(
+                "a FAIL names no required changes",
+                "say what the worker must change; in the file, that goes under `## Required changes`",
+            )),
             Some(verdict) => Ok(verdict),
         }
     }
 }
 
 fn heading_number(line: &str) -> Option<usize> {
-    HEADINGS.iter().position(|heading| heading.eq_ignore_ascii_case(line.trim_end()))
+    let title = line.strip_prefix('#')?.trim_matches(|c: char| c.is_whitespace() || "#*:".contains(c));
+    HEADINGS.iter().position(|heading| heading["## ".len()..].eq_ignore_ascii_case(title))
 }
 
 #[cfg(test)]
@@ -155,6 +157,8 @@ mod tests {
         let parsed = VerdictDocument::parse(&typed.replace('\n', "\r\n"));
 
         assert_eq!(parsed.on(&CommitId(format!("abcdef1{:033}", 0))), Ok(Verdict::Pass));
+        let loose = VerdictDocument::parse("Verdict: Fail.\nCommit: abcdef1\n### Required Changes:\nMore.");
+        assert_eq!(loose.on(&CommitId(format!("abcdef1{:033}", 0))), Ok(Verdict::Fail));
     }
 
     proptest! {

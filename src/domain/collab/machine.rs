@@ -19,6 +19,8 @@ const HISTORY_KEPT: usize = 50;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Mode {
+    /// 0 if the file has none.
+    #[serde(default)]
     pub schema_version: u32,
     pub state: State,
     pub phase: Option<Phase>,

@@ -10,7 +10,8 @@ use super::Context;
 use crate::{
     adapters::{
         audit::Entry,
-        collab::{Advance, Checkout, Extra, Proposal, files},
+        collab::{Advance, Checkout, Proposal, files},
+        git::paths,
         repository::Repository,
     },
     domain::{
@@ -30,18 +31,25 @@ const LONGEST_NOTE: usize = 16 << 10;
 pub async fn collab(context: &Context, call: Collab) -> Result<Collaborated> {
     use CollabAction as Action;
     let top = top(context, &call.repo)?;
-    let mut checkout = Checkout::open(&context.user().await, &top).await?;
+    let is_local = matches!(
+        call.action,
+        Action::Init
+            | Action::ReadReport
+            | Action::ReadVerdict
+            | Action::WriteVerdict(..)
+            | Action::Status { fetches: false }
+    );
+    let user = context.user().await;
+    let mut checkout =
+        if is_local { Checkout::glance(&user, &top).await? } else { Checkout::open(&user, &top).await? };
     call.expected_branch.iter().try_for_each(|branch| checkout.check_on(branch))?;
     match &call.action {
-        Action::Init | Action::ReadReport | Action::ReadVerdict | Action::Status { fetches: false } => {}
-        Action::WriteVerdict(..) => checkout.check_branch()?,
-        Action::Status { fetches: true } | Action::Sync { .. } | Action::Open { .. } => {
-            checkout.fetch().await?
-        }
-        _ => {
-            checkout.check_branch()?;
-            checkout.fetch().await?;
-        }
+        Action::Init | Action::ReadReport | Action::ReadVerdict => {}
+        Action::Status { .. } | Action::Sync { .. } | Action::Open { .. } => {}
+        _ => checkout.check_branch()?,
+    }
+    if !is_local {
+        checkout.fetch().await?;
     }
     context.to_the_end(async move |context| carry_out(&context, checkout, call.action).await).await
 }
@@ -70,7 +78,11 @@ async fn carry_out(context: &Context, mut checkout: Checkout, action: CollabActi
         Action::ClaimWork => Some(checkout.propose(Move::Claim(Role::Worker)).await?),
         Action::ClaimReview => Some(checkout.propose(Move::Claim(Role::Reviewer)).await?),
         Action::SubmitReport { extra_paths } => {
-            Some(checkout.propose_report(&Extra::Named(extra_paths)).await?)
+            let proposal = checkout.propose_report(checkout.extra_files(&extra_paths).await?).await?;
+            done.extend(publish(context, &mut checkout, proposal).await?);
+            let left = paths::shown(&checkout.uncommitted(false).await.unwrap_or_default());
+            checkout.warnings.extend(report::labelled("edited here, but not submitted", &left));
+            None
         }
         Action::PushVerdict(expected) => Some(checkout.propose_verdict(expected).await?),
         Action::Close { reason, abandons } => {

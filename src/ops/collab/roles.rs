@@ -2,9 +2,11 @@
 
 use std::{path::Path, sync::Arc};
 
+use jiff::Timestamp;
+
 use crate::{
     adapters::{
-        collab::{Checkout, Extra, files},
+        collab::{Checkout, files},
         snapshots::{Coverage, Store, in_background},
     },
     domain::{
@@ -39,7 +41,8 @@ pub async fn fill_role(context: &Context, call: FillRole) -> Result<RoleFilled> 
 
 /// The checkout's lock makes the two one step.
 async fn find_or_start(context: &Context, top: &Path, call: &FillRole) -> Result<(Arc<Task>, Seat)> {
-    let checkout = Checkout::open(&context.user().await, top).await?;
+    let mut checkout = Checkout::open(&context.user().await, top).await?;
+    checkout.list_phases().await?;
     let (mode, facts, _) = checkout.present().await?;
     let claim = mode.history.iter().find(|step| step.step == call.step && step.state == call.role.at_work());
     let claim = claim.filter(|_| mode.phase.as_ref() == Some(&call.phase)).ok_or_else(moved_on)?;
@@ -61,7 +64,10 @@ async fn find_or_start(context: &Context, top: &Path, call: &FillRole) -> Result
     };
     let (request, instructions) = (request(&mode), call.instructions.as_deref().unwrap_or_default());
     let (text, access) = match call.role {
-        Role::Worker => (worker_prompt(&request, &findings, instructions), Access::Edit),
+        Role::Worker => {
+            checkout.note_edits().await?;
+            (worker_prompt(&request, &findings, instructions), Access::Edit)
+        }
         Role::Reviewer => {
             let (report, patch) = (checkout.document(REPORT_FILE).await?, checkout.patch(&mode).await?);
             let dossier = Dossier {
@@ -125,8 +131,9 @@ async fn deliver(context: &Context, top: &Path, task: &Arc<Task>, seat: &Seat) -
         return Err(Error::refused(format!("{id} is {}{cause}", task.state()), follow_up));
     }
     let mut checkout = Checkout::open(&context.user().await, top).await?;
-    if seat.role == Role::Worker {
-        checkout.fetch().await?;
+    match seat.role {
+        Role::Worker => checkout.fetch().await?,
+        Role::Reviewer => checkout.list_phases().await?,
     }
     let (mode, facts, _) = checkout.present().await?;
     match mode.history.iter().position(|step| step.at == seat.claimed_at).map(|at| &mode.history[at + 1..]) {
@@ -136,40 +143,48 @@ async fn deliver(context: &Context, top: &Path, task: &Arc<Task>, seat: &Seat) -
     }
     let whole = task.turn.result_file.as_ref().and_then(|file| std::fs::read_to_string(file).ok());
     let answer = whole.as_deref().or(task.turn.result.as_deref()).unwrap_or_default();
-    if seat.role == Role::Reviewer {
-        if checkout.status().await?.written_verdict.is_some() {
-            return Ok(());
+    match seat.role {
+        Role::Worker => {
+            write_report(top, task, answer, &checkout.document_in(&facts.tip.0, REPORT_FILE).await?)?;
+            submit(context, checkout, task).await
         }
-        let failed =
-            || Error::refused(format!("the reviewer failed: {id} did not end with a verdict"), follow_up);
-        let (verdict, findings) = review::conclusion(answer).ok_or_else(failed)?;
-        let findings = if findings.is_empty() { "The reviewer gave no details." } else { findings };
-        let findings = text::clip(findings, LONGEST_ANSWER).into_owned();
-        let findings = match verdict {
-            Verdict::Pass => Findings { accepted: findings, ..Findings::default() },
-            Verdict::Fail => Findings { required_changes: findings, ..Findings::default() },
-        };
-        return checkout.write_verdict(verdict, findings).await;
+        Role::Reviewer if checkout.status().await?.written_verdict.is_some() => Ok(()),
+        Role::Reviewer => {
+            let failed =
+                || Error::refused(format!("the reviewer failed: {id} did not end with a verdict"), follow_up);
+            let (verdict, words) = review::conclusion(answer).ok_or_else(failed)?;
+            checkout.write_verdict(verdict, findings(verdict, words)).await
+        }
     }
+}
 
+fn findings(verdict: Verdict, words: &str) -> Findings {
+    let words = if words.is_empty() { "The reviewer gave no details." } else { words };
+    let words = text::clip(words, LONGEST_ANSWER).into_owned();
+    match verdict {
+        Verdict::Pass => Findings { accepted: words, ..Findings::default() },
+        Verdict::Fail => Findings { required_changes: words, ..Findings::default() },
+    }
+}
+
+/// Someone may have written in the report already, or have edited what an earlier attempt wrote.
+fn write_report(top: &Path, task: &Task, answer: &str, committed: &str) -> Result<()> {
+    let byline = format!("By {}, in turn {} of {}.", task.agent, task.turns, task.task_id);
     let denials: String =
         task.turn.denials.iter().map(|denial| format!("\n- Denied to the agent: {denial}")).collect();
-    let report =
-        format!("# Report\n\nBy {}.\n\n{}\n{denials}", task.agent, text::clip(answer.trim(), LONGEST_ANSWER));
-    // Someone may have written in the report already, and an earlier attempt to deliver has.
+    let report = format!("# Report\n\n{byline}\n\n{}\n{denials}", text::clip(answer.trim(), LONGEST_ANSWER));
     match files::read_text(top, REPORT_FILE)? {
-        draft if draft.contains(report.trim()) => {}
-        draft if draft == checkout.document_in(&facts.tip.0, REPORT_FILE).await? => {
-            files::write(top, REPORT_FILE, &report)?
-        }
-        draft => files::write(top, REPORT_FILE, &format!("{draft}\n{report}"))?,
+        draft if draft.contains(&byline) => Ok(()),
+        draft if draft.lines().eq(committed.lines()) => files::write(top, REPORT_FILE, &report),
+        draft => files::write(top, REPORT_FILE, &format!("{draft}\n{report}")),
     }
-    let (state, coverage) =
-        (context.services.state.clone(), Coverage::new(&context.settings()?, &context.caller.environment));
-    let worker = task.clone();
-    let diff = in_background(move || Store::open(&state, coverage)?.diff(&worker, None, false)).await?;
-    let changed =
-        diff.files.into_iter().map(|file| file.path).chain(task.turn.changed.changed_uncovered.clone());
-    let proposal = checkout.propose_report(&Extra::Changed(changed.collect())).await?;
+}
+
+async fn submit(context: &Context, mut checkout: Checkout, task: &Arc<Task>) -> Result<()> {
+    let (state, worker) = (context.services.state.clone(), task.clone());
+    let coverage = Coverage::new(&context.settings()?, &context.caller.environment);
+    let may_be_its = in_background(move || Store::open(&state, coverage)?.attribution(&worker)).await?;
+    let work = checkout.work_until(task.turn.ended_at.unwrap_or(Timestamp::MAX), may_be_its).await?;
+    let proposal = checkout.propose_report(work).await?;
     super::publish(context, &mut checkout, proposal).await.map(drop)
 }

@@ -117,3 +117,40 @@ fn files_are_read_as_windows_saves_them() {
     reviewer.collab(["fetch"]).succeeds();
     reviewer.collab(["read-report"]).succeeds().shows("ohne Änderung");
 }
+
+#[test]
+fn an_edit_that_a_report_leaves_behind_is_named() {
+    let world = World::new();
+    let (worker, _) = two_sides(&world);
+    worker.collab(["open-phase", "p"]).succeeds();
+    worker.collab(["claim-work"]).succeeds();
+    worker.write("code.txt", "two\n");
+    worker.write(".agent/CLAUDE_REPORT.md", "Done.");
+
+    worker.collab(["submit-report"]).succeeds().shows("edited here, but not submitted: code.txt");
+}
+
+#[test]
+fn on_a_branch_without_the_shared_files_the_watchers_stay_ignored_and_a_phase_opens() {
+    let world = World::new();
+    let (worker, _) = two_sides(&world);
+    worker.git(["rm", "-r", "--quiet", ".agent"]);
+    worker.git(["commit", "--quiet", "-m", "without"]);
+
+    assert_eq!(worker.git(["status", "--porcelain"]), "");
+    worker.collab(["status"]).succeeds().shows("no phase");
+    worker.collab(["open-phase", "p"]).succeeds();
+    assert_eq!(worker.git(["ls-files", ".agent"]).lines().count(), 5);
+}
+
+#[test]
+fn a_submodule_that_lags_behind_does_not_keep_a_phase_from_being_checked_out() {
+    let world = World::new();
+    let (worker, reviewer) = two_sides(&world);
+    worker.collab(["open-phase", "p"]).succeeds();
+    reviewer.git(["clone", "--quiet", "../remote.git", "inner"]);
+    reviewer.git(["update-index", "--add", "--cacheinfo", &format!("160000,{:040},inner", 1)]);
+    reviewer.git(["commit", "--quiet", "-m", "submodule"]);
+
+    reviewer.collab(["fetch", "p"]).succeeds();
+}

@@ -2,6 +2,7 @@
 
 mod clones;
 mod guards;
+mod remotes;
 mod round_trip;
 
 use crate::support::{Side, World, two_sides};

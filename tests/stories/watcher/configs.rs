@@ -1,7 +1,7 @@
 use std::{fs, os::unix::fs::symlink};
 
 use super::{REVIEWER, WORKER, script};
-use crate::support::{World, two_sides};
+use crate::support::{Script, World, two_sides};
 
 const EVERY_NOTIFYING_KEY: &str = r#"schema_version: 1
 watch:
@@ -57,6 +57,8 @@ fn a_config_validates_however_it_was_saved() {
 #[test]
 fn the_template_is_valid_with_either_block_uncommented() {
     let world = World::new();
+    world.install("claude", Script::new());
+    world.install("codex", Script::new());
     let (side, _) = two_sides(&world);
     let template = side.read(".agent/watch.yaml");
     side.watch(["validate"]).succeeds().shows("notify only");
@@ -102,6 +104,13 @@ fn a_fault_is_named_by_its_key_and_line() {
             "line 9: triggers.claude.command",
             "`args`",
         ),
+        (
+            format!("{WORKER}triggers:\n  claude:\n    agent: gemini"),
+            "line 9: triggers.claude.agent",
+            "not installed",
+        ),
+        ("repo:\n  id: \"a\u{a0}b\"\nrole: boss".into(), "line 4: role", "correct the file"),
+        ("watch:\n\tpoll_interval_sec: 5".into(), "line 3", "indent with spaces"),
         ("triggers:\n  codex:\n    model: large".into(), "line 3: triggers.codex", "a command or an agent"),
     ];
 

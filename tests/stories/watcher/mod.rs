@@ -1,5 +1,6 @@
 //! `supervise --watch`.
 
+mod agents;
 mod auto_execute;
 mod configs;
 mod failures;
