@@ -143,6 +143,7 @@ impl Watcher {
         for event in self.memory.observe(status, wants_status, Timestamp::now()) {
             self.outbox.offer(event, Instant::now());
         }
+        self.end_abandoned_task(status);
         let facts = Facts {
             kill_switch_is_on: self.heed_kill_switch(),
             trigger_is_running: self.trigger.is_some(),

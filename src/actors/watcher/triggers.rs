@@ -14,7 +14,7 @@ use crate::{
     },
     client::Client,
     domain::{
-        collab::{Phase, Role, status::Status},
+        collab::{Phase, Role, State, status::Status},
         error::Result,
         event::Exit,
         select::{Filter, Selector},
@@ -36,6 +36,8 @@ const CANCEL_AGAIN: Duration = Duration::from_secs(1);
 pub struct Running {
     /// The kill switch pulls it, and so does the watcher's end, which spares an agent's task.
     stop: CancellationToken,
+    /// The phase that an agent works on. A command may be a person's editor, so it is left to end by itself.
+    agents_phase: Option<Phase>,
 }
 
 pub enum Outcome {
@@ -85,8 +87,16 @@ impl Watcher {
             }
             _ => return Ok(()),
         }
-        self.trigger = Some(Running { stop });
+        self.trigger = Some(Running { stop, agents_phase: (stage == Stage::Agent).then(|| phase.clone()) });
         Ok(())
+    }
+
+    /// An agent's work on an abandoned phase could not be delivered, and would hold up the next.
+    pub(super) fn end_abandoned_task(&self, status: &Status) {
+        let Some(Running { stop, agents_phase: Some(phase) }) = &self.trigger else { return };
+        if status.transitions.iter().any(|step| step.phase == *phase && step.state == State::Closed) {
+            stop.cancel();
+        }
     }
 
     fn run_command(

@@ -155,3 +155,16 @@ fn a_reviewer_with_no_verdict_passes_nothing_until_a_follow_up_gives_one() {
 
     watcher.polls_and_says("waiting_for_claude, after 1 failed");
 }
+
+#[test]
+fn abandoning_a_phase_ends_its_agents_task() {
+    let world = World::new();
+    let (side, other) = two_sides(&world);
+    let mut watcher = working(&world, &side, "sleep 600", "");
+    eventually("the task has begun", || !world.records().is_empty());
+
+    other.collab(["fetch", "p"]).succeeds();
+    other.collab(["close", "--abandon"]).succeeds();
+
+    watcher.polls_and_says("is canceled");
+}
