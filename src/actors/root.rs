@@ -102,6 +102,7 @@ impl Actor for RootActor {
             audit: Default::default(),
             budget: Default::default(),
             registry: Default::default(),
+            races: Default::default(),
             sponsors: Default::default(),
             workspaces: Default::default(),
         };

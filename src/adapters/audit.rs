@@ -16,6 +16,7 @@ use crate::domain::{
     collab::{Phase, State},
     pairing::By,
     permission::Grant,
+    review::Verdict,
     task::{Access, Status, Task, TaskId},
     text,
     transcript::{Kind, Lines, View},
@@ -59,6 +60,16 @@ pub enum Entry<'a> {
         tool: &'a str,
         detail: Option<Cow<'a, str>>,
         decision: &'a str,
+    },
+    Check {
+        round: u32,
+        passed: bool,
+        exit_code: Option<i32>,
+    },
+    Review {
+        round: u32,
+        reviewer: TaskId,
+        verdict: Verdict,
     },
     BudgetStop {
         reason: Option<&'a str>,

@@ -20,6 +20,9 @@ use crate::{
     domain::error::{Doing, Error, Result},
 };
 
+/// The mock does as it is told, so the check's complaint is a step for it.
+const CHECK: &str = "read sum <sum.txt; [ \"$sum\" = '2 + 2 = 4' ] && exit\necho \"$sum is wrong; write sum.txt 2 + 2 = 4\"; exit 1\n";
+
 pub fn demo() -> Result<Exit> {
     let scratch = tempfile::Builder::new()
         .prefix("supervise-demo-")
@@ -63,6 +66,14 @@ impl Stage<'_> {
             "The next message continues the conversation. An action that nobody approved is denied, and the exit status says so.",
         );
         self.show(&["mock", "run rm greeting.txt"], Exit::Denied)?;
+
+        heading("\"Done\" can mean checked. A check that fails goes back to the agent, until it passes.");
+        let check = self.project.join("check.sh");
+        fs::write(&check, CHECK).doing("write", &check)?;
+        self.show(
+            &["mock", "--new", "-v", "--verify", "sh check.sh", "write sum.txt 2 + 2 = 5"],
+            Exit::Done,
+        )?;
 
         heading(
             "A background task waits for your word. \"Always\" grants that one prefix, in this one repository.",

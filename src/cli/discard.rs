@@ -11,8 +11,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An id, part of one, a name or `latest` [default: this directory's latest]
-    task: Option<String>,
+    /// Ids, parts of them, names or `latest` [default: this directory's latest]
+    tasks: Vec<String>,
     /// Also if that drops work which exists nowhere else
     #[arg(short, long)]
     force: bool,
@@ -21,7 +21,15 @@ pub struct Args {
 }
 
 pub async fn discard(client: &Client, args: Args) -> Result<Exit> {
-    let task = Selector::text_or_latest_in(args.task, &client.caller.cwd);
+    let named: Vec<_> =
+        if args.tasks.is_empty() { vec![None] } else { args.tasks.iter().cloned().map(Some).collect() };
+    for task in named {
+        discard_one(client, Selector::text_or_latest_in(task, &client.caller.cwd), &args).await?;
+    }
+    Ok(Exit::Done)
+}
+
+async fn discard_one(client: &Client, task: Selector, args: &Args) -> Result<()> {
     let Discarded { task, warning } = client.call(DiscardWork { task, force: args.force }).await?;
     if args.format.json {
         output::leave_if_unread(output::json(&task));
@@ -30,5 +38,5 @@ pub async fn discard(client: &Client, args: Args) -> Result<Exit> {
         output::print(&format!("Removed the worktree{branch} of {}.\n", task.task_id));
     }
     warning.iter().for_each(|warning| output::note(&paint(YELLOW, &format!("! {warning}"))));
-    Ok(Exit::Done)
+    Ok(())
 }

@@ -10,7 +10,7 @@ use crate::domain::{
 };
 
 /// Words that people will take for verbs of a tool like this, though this version lacks them.
-const RESERVED: &[&str] = &["race", "review", "ui"];
+const RESERVED: &[&str] = &["ui"];
 /// What other tools call our verbs. These also begin sentences, so they count only before operands.
 const SYNONYMS: &[(&str, &str)] = &[
     ("abort", "cancel"),

@@ -19,6 +19,8 @@ mod output;
 mod pair;
 mod permissions;
 mod piped;
+mod race;
+mod review;
 mod run;
 mod send;
 mod tasks;
@@ -127,6 +129,14 @@ enum Verb {
     /// Remove an isolated task's worktree and branch
     #[command(after_help = "Example: supervise discard docs --force")]
     Discard(discard::Args),
+    /// Have an agent review uncommitted work, a branch or a task; it exits with 0 on a PASS
+    #[command(after_help = "Example: supervise review codex --staged")]
+    Review(review::Args),
+    /// Give one request to several agents, each in its own worktree, and rank those that pass
+    #[command(
+        after_help = "Example: supervise race claude,codex \"fix the flaky test\" --verify \"npm test\""
+    )]
+    Race(Box<race::Args>),
     /// Take over a task's conversation, in the agent's own interface
     #[command(after_help = "Example: supervise open docs")]
     Open(open::Args),
@@ -239,6 +249,8 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
         Verb::Redo(args) => undo::undo(&client, args, Direction::Redo).await,
         Verb::Merge(args) => merge::merge(&client, args).await,
         Verb::Discard(args) => discard::discard(&client, args).await,
+        Verb::Review(args) => review::review(&client, args).await,
+        Verb::Race(args) => race::race(&client, *args).await,
         Verb::Open(args) => open::open(&client, args).await,
         Verb::Term(verb) => term::term(&client, verb).await,
         Verb::Collab(args) => collab::collab(&client, *args).await,

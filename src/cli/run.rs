@@ -1,10 +1,10 @@
 //! `supervise [run] [AGENT] MESSAGE`
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use clap::CommandFactory;
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
     Cli, Exit,
@@ -20,7 +20,7 @@ use crate::{
         error::{Doing, Error, Result},
         select::Selector,
         settings::Dollars,
-        task::Access,
+        task::{Access, Task},
     },
     msgs::protocol::{Cancel, Conversation, Presence, Prompt, Prompted},
 };
@@ -48,21 +48,45 @@ pub struct Args {
     /// Start a conversation in a git worktree of its own; `supervise merge` brings the work home
     #[arg(long, conflicts_with = "resume")]
     isolate: bool,
-    /// Work in this directory
-    #[arg(long, value_name = "DIR")]
-    cwd: Option<PathBuf>,
     /// Let the agent use this directory too
     #[arg(long, value_name = "DIR")]
     add_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    terms: Terms,
+    /// Only make a plan, at read access; the next message carries it out
+    #[arg(long)]
+    plan: bool,
+    /// Spare what the task starts, such as a dev server, until it is cancelled
+    #[arg(long)]
+    keep_running: bool,
+    /// Print the task's id and return at once
+    #[arg(long, conflicts_with_all = ["raw", "verbose"])]
+    bg: bool,
+    #[command(flatten)]
+    display: Display,
+}
+
+/// What a race takes too.
+#[derive(clap::Args)]
+pub struct Terms {
+    /// Work in this directory
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// The work is done only if this command passes; its failures go back to the agent
+    #[arg(long, value_name = "COMMAND")]
+    verify: Option<String>,
+    /// The work is done only if this agent passes it; its findings go back to the worker
+    #[arg(long, value_name = "AGENT")]
+    reviewer: Option<String>,
+    /// The most turns that the agent gets to pass [default: 3]
+    #[arg(long, value_name = "N")]
+    rounds: Option<u32>,
     /// What the agent may do: only read, edit this directory and ask for the rest, or anything [default: edit]
     #[arg(long, value_name = "LEVEL")]
     access: Option<Access>,
     /// Allow commands that start like this, for this run
     #[arg(long, value_name = "PREFIX")]
     allow: Vec<String>,
-    /// Only make a plan, at read access; the next message carries it out
-    #[arg(long)]
-    plan: bool,
     /// Stop this run once it has cost this many dollars
     #[arg(long, value_name = "USD")]
     budget: Option<Dollars>,
@@ -72,14 +96,25 @@ pub struct Args {
     /// At a usage limit, wait until it resets and carry on
     #[arg(long)]
     wait_for_limit: bool,
-    /// Spare what the task starts, such as a dev server, until it is cancelled
-    #[arg(long)]
-    keep_running: bool,
-    /// Print the task's id and return at once
-    #[arg(long, conflicts_with_all = ["raw", "verbose"])]
-    bg: bool,
-    #[command(flatten)]
-    display: Display,
+}
+
+impl From<Terms> for Prompt {
+    fn from(
+        Terms { cwd, verify, reviewer, rounds, access, allow, budget, max_tokens, wait_for_limit }: Terms,
+    ) -> Self {
+        Self {
+            cwd,
+            verify,
+            reviewer,
+            max_rounds: rounds,
+            access,
+            allow,
+            budget,
+            max_tokens,
+            waits_for_limit: wait_for_limit,
+            ..Self::default()
+        }
+    }
 }
 
 pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
@@ -108,25 +143,15 @@ pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
             None => Conversation::Latest,
         },
         agent,
-        cwd: args.cwd,
         isolate: args.isolate,
         add_dirs: args.add_dir,
         name: args.name,
         model: args.model,
         effort: args.effort,
-        access: args.access,
-        allow: args.allow,
         plan_only: args.plan,
-        budget: args.budget,
-        max_tokens: args.max_tokens,
-        waits_for_limit: args.wait_for_limit,
         keep_running: args.keep_running,
-        presence: match keyboard {
-            _ if args.bg => Presence::Background,
-            Some(_) => Presence::Attended,
-            None => Presence::Script,
-        },
-        ..Prompt::default()
+        presence: Presence::of(args.bg, keyboard.is_some()),
+        ..args.terms.into()
     };
     if let Some(keyboard) = &mut keyboard {
         trust::offer_for(client, keyboard, &prompt, &settings).await;
@@ -134,19 +159,42 @@ pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
     if args.bg {
         return in_background(client, prompt, args.display.json).await;
     }
+    let start = async { Ok(Some(deliver(client, prompt).await?.task)) };
+    Ok(attend(client, start, args.display, keyboard).await?.unwrap_or(Exit::Done))
+}
 
+/// Ctrl-C and TERM.
+pub struct Interrupts([Signal; 2]);
+
+impl Interrupts {
+    pub fn catch(client: &Client) -> Result<Self> {
+        let catch = |kind| signal(kind).doing("catch signals for", &client.caller.cwd);
+        Ok(Self([catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?]))
+    }
+
+    pub async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+    }
+}
+
+/// Starts a turn, shows it and reports it. A signal cancels it. `None` if there was none to start.
+pub async fn attend(
+    client: &Client,
+    start: impl Future<Output = Result<Option<Arc<Task>>>>,
+    display: Display,
+    keyboard: Option<Keyboard>,
+) -> Result<Option<Exit>> {
     // Caught before the turn starts, so that no signal can leave it running unseen.
-    let catch = |kind| signal(kind).doing("catch signals for", &client.caller.cwd);
-    let (mut interrupt, mut terminate) = (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
-    let mut signalled = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+    let mut interrupts = Interrupts::catch(client)?;
     let (known, started) = tokio::sync::oneshot::channel();
     let show = async {
-        let task = deliver(client, prompt).await?.task;
-        let _ = known.send(Cancel { task: Selector::Id(task.task_id), turn: Some(task.turns) });
-        turn::follow(client, task, args.display, keyboard).await
+        let Some(task) = start.await? else { return Ok(None) };
+        let _ = known.send(Cancel { task: Selector::Id(task.task_id), turn: Some(task.run()) });
+        turn::follow(client, task, display, keyboard).await.map(Some)
     };
     let cancel_on_signal = async {
-        signalled().await;
+        interrupts.next().await;
         let cancel = async {
             if let Ok(cancel) = started.await {
                 let _ = client.call(cancel).await;
@@ -154,11 +202,11 @@ pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
             std::future::pending().await
         };
         // A second signal gives up on a daemon that does not answer.
-        tokio::select! { never = cancel => never, () = signalled() => {} }
+        tokio::select! { never = cancel => never, () = interrupts.next() => {} }
     };
     tokio::select! {
-        ended = show => turn::report(&*ended?, args.display),
-        () = cancel_on_signal => Ok(Exit::Cancelled),
+        ended = show => ended?.map(|task| turn::report(&task, display)).transpose(),
+        () = cancel_on_signal => Ok(Some(Exit::Cancelled)),
     }
 }
 

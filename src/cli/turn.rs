@@ -18,6 +18,7 @@ use crate::{
     client::{Client, Reader},
     domain::{
         error::Result,
+        review::Verdict,
         select::Selector,
         task::{Status, Task},
         text,
@@ -68,7 +69,7 @@ pub async fn follow(
     let mut frames = tokio::time::interval(FRAME);
     let mut announced = "running";
     // The next turn replaces this one's record, which a slow reader may not have come to by then.
-    let (id, turn) = (task.task_id, task.turns);
+    let (id, turn) = (task.task_id, task.run());
     let await_end = || maybe_done(watch(client, Watch::until_end(Selector::Id(id), None)));
     let mut end = std::pin::pin!(await_end());
     let mut has_warned = false;
@@ -119,7 +120,7 @@ pub async fn follow(
                 seen = &mut call => break seen?,
             }
         };
-        if seen.task.turns != turn
+        if seen.task.run() != turn
             && let Some(Ok(Watched { task: ended, .. })) = end.as_mut().take_output()
             && !ended.is_live()
         {
@@ -185,6 +186,11 @@ pub fn report(task: &Task, display: Display) -> Result<Exit> {
     }
     task.remarks().iter().for_each(warn);
     task.turn.changed.lines().iter().for_each(|line| output::note(&paint(DIM, line)));
+    task.turn.proof.lines().iter().for_each(|line| output::note(&paint(DIM, line)));
+    Some(task.turn.proof.evidence())
+        .filter(|evidence| !evidence.is_empty())
+        .iter()
+        .for_each(|evidence| output::note(&text::inert(evidence)));
     if let Some(error) = &task.turn.error {
         output::error(error, task.turn.hint.as_deref().unwrap_or_default());
     }
@@ -204,6 +210,7 @@ pub fn report(task: &Task, display: Display) -> Result<Exit> {
         Exit::Done => "✓".into(),
         Exit::Denied => format!("✓ with {} denied ·", task.turn.denials.len()),
         Exit::NeedsAnswer => "… waiting ·".into(),
+        _ if task.turn.verdict == Some(Verdict::Fail) => "✗ not approved ·".into(),
         _ => format!("✗ {} ·", task.state()),
     };
     let footer = format!("{} · {}", task.footer(Timestamp::now()), task.task_id);
@@ -218,7 +225,8 @@ pub fn show_whereabouts(task: &Task) {
 
 pub fn exit(task: &Task) -> Exit {
     match task.turn.status {
-        Status::Done if !task.turn.denials.is_empty() => Exit::Denied,
+        Status::Done if task.turn.verdict == Some(Verdict::Fail) => Exit::Failed,
+        Status::Done if task.turn.verdict.is_none() && !task.turn.denials.is_empty() => Exit::Denied,
         Status::Failed | Status::Interrupted => Exit::Failed,
         Status::Canceled => Exit::Cancelled,
         Status::Waiting => Exit::NeedsAnswer,

@@ -8,7 +8,7 @@ use super::text;
 
 const PATCH_BYTES: usize = 200_000;
 const FILE_BYTES: usize = 40_000;
-const PASSAGE_BYTES: usize = 30_000;
+pub const PASSAGE_BYTES: usize = 30_000;
 const OMISSIONS_NAMED: usize = 100;
 
 #[derive(
@@ -33,19 +33,24 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// The verdict on the answer's last line, and the findings before it. One anywhere else, or in a
-/// quotation, may have come from the diff.
+/// The verdict on the answer's last line, and the findings before it.
 pub fn conclusion(answer: &str) -> Option<(Verdict, &str)> {
+    let (word, findings) = last_line(answer, "verdict")?;
+    Some((Verdict::of_word(word.trim_end_matches('.'))?, findings))
+}
+
+/// What follows `label:` on the answer's last line, and all before that line. Such a line anywhere else,
+/// or in a quotation, may have come from the diff.
+pub fn last_line<'a>(answer: &'a str, label: &str) -> Option<(String, &'a str)> {
     let answer = answer.trim_end();
-    let (findings, last) = answer.rsplit_once('\n').unwrap_or(("", answer));
+    let (before, last) = answer.rsplit_once('\n').unwrap_or(("", answer));
     let is_fence = |line: &&str| ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
-    if findings.lines().filter(is_fence).count() % 2 == 1 || last.starts_with(char::is_whitespace) {
+    if before.lines().filter(is_fence).count() % 2 == 1 || last.starts_with(char::is_whitespace) {
         return None;
     }
     let plain = last.replace(['*', '_', '`'], "");
-    let (label, word) = plain.trim_start_matches('#').split_once(':')?;
-    let verdict = Verdict::of_word(word.trim().trim_end_matches('.'))?;
-    label.trim().eq_ignore_ascii_case("verdict").then_some((verdict, findings.trim()))
+    let (given, value) = plain.trim_start_matches('#').split_once(':')?;
+    given.trim().eq_ignore_ascii_case(label).then(|| (value.trim().into(), before.trim()))
 }
 
 /// All that a reviewer is given. What is blank is left out.
@@ -65,7 +70,7 @@ pub struct Dossier<'a> {
 
 impl Dossier<'_> {
     pub fn prompt(&self) -> String {
-        let (patch, mut omissions) = bounded(self.patch);
+        let (patch, mut omissions) = bounded(self.patch, 1);
         omissions.extend_from_slice(self.omissions);
         let passage = |words| text::clip(words, PASSAGE_BYTES);
         [
@@ -95,14 +100,15 @@ pub fn section(tag: &str, content: &str) -> String {
     format!("<{tag}>\n{}\n</{tag}>\n\n", content.trim_end())
 }
 
-/// As many whole files of a patch as fit, and a word on the rest.
-pub fn bounded(patch: &str) -> (String, Vec<String>) {
+/// As many whole files of a patch as fit in one of so many `shares` of the room, and a word on the rest.
+pub fn bounded(patch: &str, shares: usize) -> (String, Vec<String>) {
     const HEADING: &str = "diff --git ";
     let starts = patch.match_indices(HEADING).map(|(at, _)| at).filter(|&at| patch[..at].ends_with('\n'));
     let (mut kept, mut dropped, mut start) = (String::new(), Vec::new(), 0);
     for end in starts.chain([patch.len()]) {
         let file = &patch[std::mem::replace(&mut start, end)..end];
-        if file.len() <= FILE_BYTES && kept.len() + file.len() <= PATCH_BYTES {
+        let file = file.split_inclusive("\nGIT binary patch\n").next().unwrap_or(file);
+        if file.len() <= FILE_BYTES && kept.len() + file.len() <= PATCH_BYTES / shares {
             kept += file;
         } else {
             let heading = file.lines().next().unwrap_or_default();
@@ -149,7 +155,7 @@ mod tests {
         let file =
             |name: &str, lines: usize| format!("diff --git a/{name} b/{name}\n{}", "+line\n".repeat(lines));
 
-        let (kept, omissions) = bounded(&[file("a", 1), file("big", 50_000), file("z", 1)].concat());
+        let (kept, omissions) = bounded(&[file("a", 1), file("big", 50_000), file("z", 1)].concat(), 1);
 
         assert_eq!(kept, file("a", 1) + &file("z", 1));
         assert_eq!(omissions, ["too long to show, so read them yourself: big"]);

@@ -48,6 +48,7 @@ impl Selector {
             Self::LatestIn { directory, agent } => tasks
                 .filter(|task| {
                     task.parent.is_none()
+                        && !task.is_review
                         && task.belongs_to(directory)
                         && agent.as_ref().is_none_or(|name| *name == task.agent)
                 })

@@ -6,8 +6,17 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    changes::report::Changed, collab::Seat, error::Error, isolation::Isolation, permission::Request,
-    settings::Dollars, text, usage::Usage,
+    changes::report::Changed,
+    collab::Seat,
+    error::Error,
+    isolation::Isolation,
+    permission::Request,
+    race,
+    review::Verdict,
+    rounds::{self, Proof, Standard},
+    settings::Dollars,
+    text,
+    usage::Usage,
 };
 
 /// The record holds the start of each prompt. The transcript holds all of it.
@@ -30,6 +39,13 @@ pub struct Task {
     pub isolation: Option<Isolation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub collab: Option<Seat>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub race: Option<race::Part>,
+    /// It judges other work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_review: bool,
+    #[serde(flatten)]
+    pub standard: Standard,
     pub access: Access,
     /// The latest turn was asked for a plan. Once that is done, a follow-up carries it out at `edit`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -92,6 +108,11 @@ pub struct TurnRecord {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     #[serde(flatten)]
+    pub proof: Proof,
+    /// Of a task that is a review.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    #[serde(flatten)]
     pub changed: Changed,
     /// What undo will not be able to restore. It is set before the agent starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -143,7 +164,7 @@ impl Task {
         turn.is_error = matches!(status, Status::Failed | Status::Interrupted);
         (turn.error, turn.hint) = error.map(|error| (error.message, error.hint)).unzip();
         (turn.stalled_since, turn.pending_permission, turn.resumes_at) = (None, None, None);
-        (turn.snapshot_progress, turn.ended_at) = (None, Some(now));
+        (turn.snapshot_progress, turn.proof.stage, turn.ended_at) = (None, None, Some(now));
     }
 
     /// Ends a turn that nobody saw to its end.
@@ -155,9 +176,14 @@ impl Task {
         self.end_turn(status, Some(cause), at);
     }
 
-    /// The value of the environment marker on the latest turn's processes.
+    /// The turn that the latest message began. Each further round on it is a turn too.
+    pub fn run(&self) -> u32 {
+        self.turns.saturating_sub(self.turn.proof.round.map_or(0, |round| round.saturating_sub(1)))
+    }
+
+    /// The value of the environment marker on the latest run's processes.
     pub fn turn_marker(&self) -> String {
-        self.marker_of(self.turns)
+        self.marker_of(self.run())
     }
 
     pub fn marker_of(&self, turn: u32) -> String {
@@ -177,6 +203,8 @@ impl Task {
     pub fn state(&self) -> &'static str {
         match self.turn.status {
             Status::Running if self.turn.stalled_since.is_some() => "stalled",
+            Status::Running if self.turn.proof.stage == Some(rounds::Stage::Checking) => "checking",
+            Status::Running if self.turn.proof.stage == Some(rounds::Stage::Reviewing) => "reviewing",
             status => status.name(),
         }
     }
@@ -209,7 +237,14 @@ impl Task {
             .kept_processes
             .iter()
             .map(|kept| format!("kept running until the task is cancelled: {kept}"));
-        denials.chain(ended).chain(advice).chain(kept).chain(turn.warnings.iter().cloned()).collect()
+        let tests = turn.changed.about_tests();
+        denials
+            .chain(tests)
+            .chain(ended)
+            .chain(advice)
+            .chain(kept)
+            .chain(turn.warnings.iter().cloned())
+            .collect()
     }
 }
 

@@ -19,6 +19,7 @@ pub const BODY_CHARS: usize = 18_000;
 const LISTING_CHARS: usize = 26_000;
 const LISTED_CHARS: usize = 120;
 const NAMES_CHARS: usize = 3000;
+const EVIDENCE_CHARS: usize = 1500;
 const REMARKS_SHOWN: usize = 5;
 
 /// The start of `text` that takes at most `room` characters as a JSON string.
@@ -80,6 +81,7 @@ fn record(task: &Task, room: usize) -> Value {
             match name.as_str() {
                 "cwd" | "worktree" | "repo" | "branch" | "add_dirs" | "result_file" => {}
                 "changed_files" if room > LISTED_CHARS => shorten_names(value),
+                "check" | "review" if room > LISTED_CHARS => shorten(value, EVIDENCE_CHARS),
                 "error" | "not_covered" | "pending_permission" => shorten(value, room * 5),
                 _ => shorten(value, room),
             }
@@ -126,6 +128,7 @@ fn next_step_of_turn(task: &Task, since_line: u64) -> String {
             task.situation()
         ),
         Status::Running => format!("It is NOT finished. To wait for it, {watch}."),
+        Status::Done if task.turn.verdict.is_some() => "Tell the user the verdict and the findings.".into(),
         Status::Done if task.plan_only => "Nothing was changed. To carry the plan out, call agent_run_followup with this task_id.".into(),
         Status::Done if !task.turn.denials.is_empty() => {
             "The denied actions were not done. Tell the user; if they agree, call agent_run_followup with allowed_tools.".into()
@@ -168,12 +171,22 @@ pub fn task(task: &Task, from_char: usize, news: &str, since_line: u64) -> Resul
         .remarks()
         .iter()
         .take(3 * REMARKS_SHOWN)
+        .chain(&task.turn.proof.lines())
         .chain(&task.turn.not_covered)
         .chain(&task.turn.changed.lines())
         .map(|remark| text::headline(remark, 300))
         .collect::<Vec<_>>()
         .join("\n");
-    let text = paragraphs(&[&headline(task), &error, result, news, &remarks, &next]);
+    let evidence = task.turn.proof.evidence();
+    let text = paragraphs(&[
+        &headline(task),
+        &error,
+        fitting(&evidence, 2 * EVIDENCE_CHARS),
+        result,
+        news,
+        &remarks,
+        &next,
+    ]);
     fields["next"] = next.into();
     Ok(Answer::Complete { text, fields })
 }

@@ -29,10 +29,14 @@ pub struct Family {
     /// Its agent cannot ask, and does what it likes.
     pub is_unrestricted: bool,
     pub purse: Purse,
+    /// The budget of its race.
+    pub pot: Option<Arc<Purse>>,
     /// Set when the turn begins to end.
     pub ending: CancellationToken,
     /// A token for each child's turn.
     pub children: TaskTracker,
+    /// Set to stop the children of the present round.
+    pub dismissal: Mutex<CancellationToken>,
 }
 
 /// A turn's caps, which count its descendants' spending with its own.
@@ -52,6 +56,18 @@ impl Purse {
         self.turns.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// A task's caps, lowered to what is left here.
+    pub fn limit(&self, caps: Caps) -> Result<Caps> {
+        let spent = self.spending();
+        self.caps.breach(&spent).map_or(Ok(()), |error| Err(shared_cap(error)))?;
+        let tokens_left = self.caps.run_tokens.map(|cap| cap.saturating_sub(spent.run.tokens()));
+        Ok(Caps {
+            run: Dollars::lower(caps.run, self.caps.remainder(&spent)),
+            run_tokens: caps.run_tokens.into_iter().chain(tokens_left).min(),
+            ..caps
+        })
+    }
+
     fn spending(&self) -> Spending {
         let run = self.turns().values().fold(Usage::default(), |sum, &turn| sum + turn);
         Spending { run, task: self.before + run, day: 0.0 }
@@ -69,30 +85,43 @@ impl Family {
         self.line().count() - 1
     }
 
+    fn purses(&self) -> impl Iterator<Item = &Purse> {
+        self.line().flat_map(|family| [&family.purse].into_iter().chain(family.pot.as_deref()))
+    }
+
     /// Notes what a turn has used so far. An error if a cap that it shares with others is used up.
     pub fn spend(&self, turn: &str, usage: Usage) -> Result<()> {
-        for family in self.line() {
-            family.purse.turns().insert(turn.into(), usage);
+        for purse in self.purses() {
+            purse.turns().insert(turn.into(), usage);
         }
-        let mut shared = self.line().map(|family| &family.purse).filter(|purse| purse.turns().len() > 1);
+        let mut shared = self.purses().filter(|purse| purse.turns().len() > 1);
         shared
             .find_map(|purse| purse.caps.breach(&purse.spending()))
             .map_or(Ok(()), |error| Err(shared_cap(error)))
     }
 
     /// A child's caps, lowered to what every ancestor has left.
-    pub fn limit(&self, mut caps: Caps) -> Result<Caps> {
-        for purse in self.line().map(|family| &family.purse) {
-            let spent = purse.spending();
-            purse.caps.breach(&spent).map_or(Ok(()), |error| Err(shared_cap(error)))?;
-            let tokens_left = purse.caps.run_tokens.map(|cap| cap.saturating_sub(spent.run.tokens()));
-            caps.run = Dollars::lower(caps.run, purse.caps.remainder(&spent));
-            caps.run_tokens = caps.run_tokens.into_iter().chain(tokens_left).min();
+    pub fn limit(&self, caps: Caps) -> Result<Caps> {
+        self.purses().try_fold(caps, |caps, purse| purse.limit(caps))
+    }
+
+    /// Resolves when a child that starts now must stop.
+    pub fn dismissed(&self) -> impl Future<Output = ()> + use<> {
+        let (ending, dismissal) =
+            (self.ending.clone(), self.dismissal.lock().unwrap_or_else(PoisonError::into_inner).clone());
+        async move {
+            ending.run_until_cancelled(dismissal.cancelled()).await;
         }
-        Ok(caps)
+    }
+
+    /// Returns once no child is left.
+    pub async fn dismiss_children(&self) {
+        std::mem::take(&mut *self.dismissal.lock().unwrap_or_else(PoisonError::into_inner)).cancel();
+        self.children.close();
+        self.children.wait().await;
     }
 }
 
 fn shared_cap(error: Error) -> Error {
-    Error { message: format!("with delegated tasks counted in, {}", error.message), ..error }
+    Error { message: format!("with the tasks that share it counted in, {}", error.message), ..error }
 }

@@ -5,6 +5,7 @@ pub mod budget;
 pub mod family;
 pub mod persistence;
 pub mod protocol;
+pub mod races;
 pub mod registry;
 pub mod root;
 pub mod service;
@@ -29,6 +30,7 @@ pub struct Services {
     pub audit: audit::Audit,
     pub budget: budget::Budget,
     pub registry: registry::Registry,
+    pub races: races::Races,
     pub sponsors: sponsors::Sponsors,
     pub workspaces: workspaces::Workspaces,
 }

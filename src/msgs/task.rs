@@ -1,16 +1,22 @@
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use ractor::{ActorRef, RpcReplyPort};
 
 use super::{audit::Logs, family::Family, protocol::Delivery};
 use crate::{
-    adapters::{agents::launcher::Launcher, snapshots::turn::Opened},
+    adapters::{
+        agents::launcher::Launcher,
+        snapshots::{look::Look, turn::Opened},
+    },
     domain::{
         error::Result,
         pairing::By,
         permission::{Policy, Verdict},
         queue::Claim,
+        rounds::Check,
         settings::Settings,
+        task::Task,
         turn::{self, Terms, Then},
     },
 };
@@ -24,6 +30,8 @@ pub enum TaskMsg {
     /// The first snapshot has read so many files, of so many.
     Saving(usize, usize),
     Opened(Result<Opened>),
+    /// A step of the proof has ended, and the files have been looked at since.
+    Looked(Box<Finished>, Result<Look>),
     /// A limit on time may have been reached.
     Wake,
     /// The budget's word on what all tasks have spent today.
@@ -35,10 +43,25 @@ pub enum TaskMsg {
     Message(String, RpcReplyPort<(Delivery, u64)>),
 }
 
+pub enum Finished {
+    Agent,
+    /// An error is why it could not be started.
+    Check(Result<Check, String>),
+    /// With the reviewer's task.
+    Review(Result<Arc<Task>>),
+}
+
+/// Runs a review of a turn's work, with this prompt, to its end.
+pub type Reviewer =
+    Arc<dyn Fn(Arc<Task>, Arc<Family>, String) -> BoxFuture<'static, Result<Arc<Task>>> + Send + Sync>;
+
 /// All that one turn needs. It holds the client's environment, so it is never stored.
 pub struct TurnOrder {
     /// As the user wrote it.
     pub message: String,
+    /// With the task's earlier ones, if its work is held to a standard.
+    pub request: String,
+    pub reviewer: Option<Reviewer>,
     pub launcher: Launcher,
     pub policy: Policy,
     pub terms: Terms,

@@ -44,7 +44,10 @@ enum Demand<'a> {
 fn demand(request: &mut Request) -> Demand<'_> {
     match request {
         Request::Inspect(_) => Demand::Nothing,
-        Request::List(_) | Request::Watch(_) | Request::ListTerminals(_) => Demand::Reading,
+        Request::List(_) | Request::Watch(_) | Request::WatchRace(_) | Request::ListTerminals(_) => {
+            Demand::Reading
+        }
+        Request::StartReview(_) | Request::StartRace(_) => Demand::NewTask,
         Request::Admit(Admit::ToCall | Admit::ToSponsor) => Demand::Entry,
         Request::Admit(Admit::ToTakeCharge) => Demand::Authority("change the settings, or act as the user"),
         Request::Prompt(call) => match &mut call.conversation {

@@ -27,6 +27,7 @@ use crate::{
         process::peer::Peer,
         repair::{Repaired, repair},
         settings,
+        snapshots::{Coverage, Store, diff::Diff, in_background},
     },
     domain::{
         environment::Environment,
@@ -39,7 +40,7 @@ use crate::{
     msgs::{
         Services,
         audit::Logs,
-        family::Family,
+        family::{Family, Purse},
         protocol::{Call, Caller, Crash, Front, Inspect, List, Request, Shutdown},
         root::Tree,
         sponsors::Visitor,
@@ -58,6 +59,8 @@ pub struct Context {
     standing: Standing,
     /// Set for a worker, once it has passed the gate.
     parent: Option<Parent>,
+    /// The budget of the race that is being started.
+    pot: Option<Arc<Purse>>,
     repaired: Arc<OnceCell<Repaired>>,
 }
 
@@ -96,6 +99,7 @@ impl Context {
             standing: gate::first_standing(&visitor),
             visitor,
             parent: None,
+            pot: None,
             repaired: Arc::default(),
         }
     }
@@ -130,6 +134,13 @@ impl Context {
             .settings()
             .map_or_else(|_| Logs::of_daemon(&self.services.state), |settings| self.logs(&settings));
         let _ = self.services.audit.note(logs, entry.line(task, Some(&self.by()))).await;
+    }
+
+    async fn diff(&self, task: &Task, wants_patch: bool) -> Result<Diff> {
+        let (state, coverage) =
+            (self.services.state.clone(), Coverage::new(&self.settings()?, &self.caller.environment));
+        let task = task.clone();
+        in_background(move || Store::open(&state, coverage)?.diff(&task, None, wants_patch)).await
     }
 
     async fn hold(&self, directory: &Path) -> Result<Place> {
@@ -195,6 +206,9 @@ impl Context {
     async fn dispatch(&self, request: Request) -> Result<Box<RawValue>> {
         match request {
             Request::Prompt(call) => self.reply(call, prompt::prompt).await,
+            Request::StartReview(call) => self.reply(call, prompt::start_review).await,
+            Request::StartRace(call) => self.reply(call, prompt::start_race).await,
+            Request::WatchRace(call) => self.reply(call, prompt::watch_race).await,
             Request::Answer(call) => self.reply(call, permissions::answer).await,
             Request::AddGrant(call) => self.reply(call, permissions::add_grant).await,
             Request::RevokeGrants(call) => self.reply(call, permissions::revoke_grants).await,

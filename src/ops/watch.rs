@@ -77,7 +77,7 @@ pub async fn end_of(context: &Context, mut task: Arc<Task>) -> Result<Arc<Task>>
 pub async fn cancel(context: &Context, call: Cancel) -> Result<Arc<Task>> {
     let registry = &context.services.registry;
     let Found { task, live } = registry.find(&call.task).await?;
-    if let Some(mut live) = live.filter(|_| call.turn.is_none_or(|turn| turn == task.turns)) {
+    if let Some(mut live) = live.filter(|_| call.turn.is_none_or(|turn| turn == task.run())) {
         live.actor.cancel();
         let _ = live.record.wait_for(|task| !task.is_live()).await;
     }

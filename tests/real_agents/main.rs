@@ -21,6 +21,7 @@ mod mcp_clients;
 mod pairing;
 mod permissions;
 mod programs;
+mod proving;
 mod steering;
 mod stopping;
 mod trust;

@@ -32,6 +32,7 @@ mod nesting;
 mod open;
 mod outliving;
 mod pairing;
+mod proving;
 mod queue;
 #[cfg(debug_assertions)]
 mod restarts;

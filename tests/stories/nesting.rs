@@ -122,7 +122,7 @@ fn children_spend_from_their_parents_budget() {
 
     assert_has(
         log(&world),
-        "with delegated tasks counted in, the budget for this run is used up: $1.20 spent of $1.00",
+        "with the tasks that share it counted in, the budget for this run is used up: $1.20 spent of $1.00",
     );
     assert_eq!(world.records().len(), 4);
 }

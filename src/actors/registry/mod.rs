@@ -231,8 +231,10 @@ impl Registry {
             return Err(Error::new(ErrorKind::Busy, message, "wait for it to end, or cancel it"));
         }
         let id = task.task_id;
-        let parent = order.family.parent.as_ref();
-        if let Some(parent) = parent.filter(|parent| parent.children.len() >= order.settings.max_children) {
+        // A turn can be reviewed even if it may not delegate.
+        let (parent, most_children) =
+            (order.family.parent.as_ref(), order.settings.max_children.max(task.is_review.into()));
+        if let Some(parent) = parent.filter(|parent| parent.children.len() >= most_children) {
             let message =
                 format!("this worker has {} tasks under way, which is max_children", parent.children.len());
             return Err(Error::refused(message, "wait for one to end"));

@@ -29,7 +29,10 @@ use crate::{
         transcript::{Kind, Lines},
         turn::{Effect, Halt, Remains, Sequel, Then},
     },
-    msgs::{registry::RegistryMsg, task::TaskMsg},
+    msgs::{
+        registry::RegistryMsg,
+        task::{Finished, TaskMsg},
+    },
 };
 
 /// An agent that has answered gets this long to save its session and run its own exit hooks.
@@ -53,6 +56,9 @@ impl State {
                         permissions::judge(&self.services.state, &self.policy, &self.turn.task, &ask);
                     problem.iter().for_each(|problem| self.turn.warn(&problem.to_string()));
                     self.advance(|turn| turn.ruled(ask, ruling, fastrand::u32(..), Timestamp::now()));
+                }
+                Effect::Answer { decision, .. } if matches!(self.stage, Stage::Asking) => {
+                    self.check_was_ruled_on(&decision)
                 }
                 Effect::Answer { key, decision } => {
                     self.converse(|conversation| conversation.answer(&key, &decision));
@@ -90,6 +96,9 @@ impl State {
                     Ok(()) => self.launcher.left_out().iter().for_each(|warning| self.turn.warn(warning)),
                     Err(error) => self.advance(|turn| turn.halt(Halt::Failed(error))),
                 },
+                Effect::Check => self.check(),
+                Effect::Review => self.review(),
+                Effect::NextRound(message) => self.next_round(message),
                 Effect::Dismiss => {
                     if let Stage::Running { link, .. } = &self.stage {
                         link.dismiss(EXIT_GRACE);
@@ -166,7 +175,7 @@ impl State {
     pub(super) fn take_in(&mut self, report: Report) {
         self.clock.heard(Instant::now());
         match report {
-            _ if matches!(self.stage, Stage::SettingUp(_)) => self.take_in_setup(report),
+            _ if matches!(self.stage, Stage::Commanding(_)) => self.take_in_command(report),
             Report::Stdout(bytes) => drop(self.converse(|conversation| conversation.stdout(&bytes))),
             Report::Stderr(bytes) => drop(self.converse(|conversation| conversation.stderr(&bytes))),
             // A turn that is being stopped spares nothing, and another report follows.
@@ -209,6 +218,10 @@ impl State {
                     Effect::Publish,
                 ]);
             }
+            None if self.turn.awaits_proof(&mut ending) => {
+                self.proving.remains = Some(Remains { ending, last_words, unfinished });
+                self.look_after(async { Finished::Agent });
+            }
             None => {
                 self.stage = Stage::Ended(Remains { ending, last_words, unfinished });
                 self.myself.stop(None);
@@ -237,6 +250,10 @@ impl State {
         if let Some(trail) = &self.trail {
             trail.add(audit::tool_entries(self.turn.task.task_id, &lines));
         }
+        self.append(lines);
+    }
+
+    pub(super) fn append(&mut self, lines: Lines) {
         self.services.persistence.wrote(self.turn.task.task_id);
         let has_room = self.settings.check_transcript(self.transcript.end().offset);
         if let Err(error) = has_room.and_then(|()| self.transcript.append(lines)) {
@@ -250,6 +267,7 @@ impl State {
             self.clock.pause(None, now);
             match self.stage {
                 Stage::Idle => self.perform([Effect::Spend(Then::Launch)]),
+                Stage::Commanding(_) => self.time_check_out(),
                 _ => self.advance(|turn| turn.went_unanswered()),
             }
         }
@@ -260,7 +278,7 @@ impl State {
     }
 
     /// Through the mailbox, so that the effects under way are finished first.
-    fn check_clock_soon(&self) {
+    pub(super) fn check_clock_soon(&self) {
         let _ = self.myself.cast(TaskMsg::Wake);
     }
 

@@ -24,9 +24,9 @@ const STOP_GRACE: Duration = Duration::from_millis(500);
 impl State {
     pub(super) async fn end(&mut self) {
         self.kin.begin_to_end().iter().for_each(|remark| self.turn.warn(remark));
-        self.stop_setup().await;
+        self.stop_command().await;
         let remains = self.stop_agent().await;
-        self.kin.outlast_children().await;
+        self.kin.family.dismiss_children().await;
         let _ = self.kin.family.spend(&self.turn.task.turn_marker(), self.turn.task.turn.turn_usage);
         let today = self.services.budget.spend(&self.turn.task).await;
         today.iter().for_each(|&today| drop(self.turn.spent(Ok(today), Then::Nothing)));
@@ -69,11 +69,11 @@ impl State {
         self.drain_until(|_| false).await;
         match mem::replace(&mut self.stage, Stage::Idle) {
             Stage::Ended(remains) => remains,
-            _ => Remains {
+            _ => self.proving.remains.take().unwrap_or_else(|| Remains {
                 ending: Exit::NotStarted("it was still waiting to start".into()).into(),
                 last_words: String::new(),
                 unfinished: None,
-            },
+            }),
         }
     }
 

@@ -16,9 +16,9 @@ pub struct Kin {
 impl Kin {
     pub fn new(family: Arc<Family>, myself: ActorRef<TaskMsg>) -> Self {
         let tie = family.parent.as_ref().map(|parent| {
-            let ending = parent.ending.clone();
+            let dismissed = parent.dismissed();
             let follow = tokio::spawn(async move {
-                ending.cancelled().await;
+                dismissed.await;
                 myself.stop(None);
             });
             (parent.children.token(), AbortOnDropHandle::new(follow))
@@ -38,11 +38,6 @@ impl Kin {
             }),
         ];
         remarks.into_iter().flatten().collect()
-    }
-
-    pub async fn outlast_children(&self) {
-        self.family.children.close();
-        self.family.children.wait().await;
     }
 
     pub fn leave(&mut self) {

@@ -2,9 +2,11 @@
 //!
 //! Every turn ends in `post_stop`, whether by a cancel, a limit or the agent's own exit.
 
+mod command;
 mod effects;
 mod ending;
 mod kin;
+mod proving;
 mod setup;
 mod snapshots;
 
@@ -73,6 +75,7 @@ pub struct State {
     /// From the moment that the turn's start is sent to it.
     trail: Option<Trail>,
     kin: kin::Kin,
+    proving: proving::Proving,
     was_launched: bool,
     snapshots: Option<snapshots::Snapshots>,
     clock: TurnClock,
@@ -83,7 +86,11 @@ pub struct State {
 enum Stage {
     /// Waiting for a slot, for a snapshot, for the budget's word or for a usage limit to end.
     Idle,
-    SettingUp(setup::Setup),
+    /// Waiting for leave to run the verify command.
+    Asking,
+    Commanding(command::Command),
+    /// Waiting for a review, or for a look at the files.
+    Proving(#[expect(dead_code, reason = "dropping it ends the job")] AbortOnDropHandle<()>),
     /// Ready to launch, once the audit trail says so.
     Recording(Box<(Launch, Box<dyn Protocol>)>),
     Running {
@@ -104,7 +111,19 @@ impl Actor for TaskActor {
         assignment: Assignment,
     ) -> Result<State, ActorProcessingErr> {
         let Assignment { order, transcript, drafts } = assignment;
-        let TurnOrder { mut launcher, policy, terms, settings, logs, by, family, notifies, .. } = order;
+        let TurnOrder {
+            mut launcher,
+            policy,
+            terms,
+            settings,
+            logs,
+            by,
+            family,
+            notifies,
+            request,
+            reviewer,
+            ..
+        } = order;
         let task = Task::clone(&drafts.borrow());
         launcher.environment.set(TURN_MARKER, task.turn_marker());
         Ok(State {
@@ -123,6 +142,7 @@ impl Actor for TaskActor {
             logs,
             by,
             answerer: None,
+            proving: proving::Proving::new(request, reviewer),
             trail: None,
             was_launched: false,
             snapshots: None,
@@ -140,7 +160,7 @@ impl Actor for TaskActor {
         match message {
             TaskMsg::Go => state.begin(),
             TaskMsg::Report => {
-                if let Stage::Running { link, .. } | Stage::SettingUp(setup::Setup { link, .. }) =
+                if let Stage::Running { link, .. } | Stage::Commanding(command::Command { link, .. }) =
                     &mut state.stage
                 {
                     link.try_report().into_iter().for_each(|report| state.take_in(report));
@@ -148,6 +168,7 @@ impl Actor for TaskActor {
             }
             TaskMsg::Saving(done, total) => state.show_saving(done, total),
             TaskMsg::Opened(opened) => state.first_snapshot_taken(opened),
+            TaskMsg::Looked(finished, look) => state.looked(*finished, look),
             TaskMsg::Wake => state.check_clock(),
             TaskMsg::Spent(today, then) => state.advance(|turn| turn.spent(today, then)),
             TaskMsg::Recorded(outcome) => state.recorded(outcome),

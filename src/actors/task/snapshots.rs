@@ -23,6 +23,7 @@ use crate::{
             tree::Name,
         },
         error::Result,
+        select::Selector,
         task::Access,
         transcript::Kind,
         turn::{Effect, Halt, Then},
@@ -45,12 +46,29 @@ impl State {
     pub(super) fn take_first_snapshot(&mut self) {
         self.advance(|turn| turn.launched(Timestamp::now()));
         let (task, myself, store) = (self.turn.task.clone(), self.myself.clone(), self.store());
-        let place = (task.access != Access::Read)
-            .then(|| Arc::new(self.services.workspaces.join(&task.cwd, task.task_id)));
-        let (give_up, held) = (CancellationToken::new(), place.clone());
+        // A further round keeps the place of the one before it, and closes that one's snapshot.
+        let (place, earlier) = match self.snapshots.take() {
+            Some(Snapshots { place: Some(place), evidence, .. }) => {
+                (Some(place.clone()), Some(evidence.beside(place.edited_by_others())))
+            }
+            _ => (
+                (task.access != Access::Read)
+                    .then(|| Arc::new(self.services.workspaces.join(&task.cwd, task.task_id))),
+                None,
+            ),
+        };
+        let (give_up, held, registry) =
+            (CancellationToken::new(), place.clone(), self.services.registry.clone());
         let given_up = give_up.clone();
         let first = tokio::spawn(async move {
-            if let Some(place) = &held
+            if earlier.is_some() {
+                // After a crash, a record that lacked this turn would give its number to another.
+                let saved = async {
+                    let mut live = registry.find(&Selector::Id(task.task_id)).await.ok()?.live?;
+                    live.record.wait_for(|saved| saved.turns == task.turns).await.ok().map(drop)
+                };
+                given_up.run_until_cancelled(saved).await;
+            } else if let Some(place) = &held
                 && given_up.run_until_cancelled(place.is_free()).await.is_none()
             {
                 return;
@@ -66,7 +84,13 @@ impl State {
                 !given_up.is_cancelled()
             };
             let opened = in_background(move || match held {
-                Some(_) => store()?.open_turn(&task, &progress),
+                Some(_) => {
+                    let store = store()?;
+                    earlier
+                        .iter()
+                        .try_for_each(|evidence| store.close_turn(&task, evidence, true).map(drop))?;
+                    store.open_turn(&task, &progress)
+                }
                 None => Ok(Opened { not_covered: None, untold: store()?.untold(&task)? }),
             });
             let _ = myself.cast(TaskMsg::Opened(opened.await));
@@ -74,7 +98,7 @@ impl State {
         self.snapshots = Some(Snapshots { place, evidence: Evidence::default(), first, give_up });
     }
 
-    fn store(&self) -> impl FnOnce() -> Result<Store> + use<> {
+    pub(super) fn store(&self) -> impl FnOnce() -> Result<Store> + use<> {
         let (state, coverage) =
             (self.services.state.clone(), Coverage::new(&self.settings, &self.launcher.environment));
         move || Store::open(&state, coverage)
@@ -135,7 +159,8 @@ impl State {
         let can_have_written = has_run && place.is_some();
         // An agent that never ran has run no tool.
         evidence.reports_tools |= !has_run;
-        evidence.edited_by_others = place.as_ref().map(|place| place.edited_by_others()).unwrap_or_default();
+        let evidence =
+            evidence.beside(place.as_ref().map(|place| place.edited_by_others()).unwrap_or_default());
         let closed = in_background(move || {
             let store = store()?;
             let changed = store.close_turn(&task, &evidence, has_run);

@@ -7,6 +7,7 @@ mod programs;
 #[cfg(test)]
 mod tests;
 pub mod trees;
+pub mod unreviewed;
 
 use std::{
     ffi::{OsStr, OsString},
@@ -81,7 +82,7 @@ impl User {
             let root = repository::trusted_as_one(directory, &self.environment).main;
             store::trust::load(&self.state).is_ok_and(|decisions| trust::of(&root, &decisions) == Some(true))
         };
-        Git::open_trusting(directory, &self.environment, self.inheritance, is_trusted).await
+        Git::open_with(directory, &self.environment, self.inheritance, &[], is_trusted).await
     }
 }
 
@@ -100,19 +101,22 @@ impl Git {
     /// Reads the directory's configuration once, so open it again after others may have changed that.
     /// The directory need not be in a repository.
     pub async fn open(directory: &Path, environment: &Environment, inheritance: Inheritance) -> Result<Self> {
-        Self::open_trusting(directory, environment, inheritance, || false).await
+        Self::open_with(directory, environment, inheritance, &[], || false).await
     }
 
-    async fn open_trusting(
+    /// `paths` are variables that choose the repository, and are otherwise dropped.
+    async fn open_with(
         directory: &Path,
         environment: &Environment,
         inheritance: Inheritance,
+        paths: &[(&str, PathBuf)],
         is_trusted: impl FnOnce() -> bool,
     ) -> Result<Self> {
         let program = directories::on_path("git", environment)
             .ok_or_else(|| Error::refused("git is not on the PATH", "install git 2.39 or later"))?;
         let mut environment = without_repository(environment);
         FIXED.iter().for_each(|(name, value)| environment.set(name, value));
+        paths.iter().for_each(|(name, path)| environment.set(name, path));
         let mut git =
             Self { program, directory: directory.into(), environment, inheritance, lacks_own_login: false };
         let configuration = git.call(["config", "--list", "--show-scope", "-z"]).bytes().await?;

@@ -139,7 +139,7 @@ impl Store {
         })
     }
 
-    fn combine(&self, turns: &[TurnChanges]) -> Result<Vec<Change>> {
+    pub(super) fn combine(&self, turns: &[TurnChanges]) -> Result<Vec<Change>> {
         let mut combined = BTreeMap::<Name, Change>::new();
         for change in turns.iter().flat_map(TurnChanges::standing) {
             let mut change = change.clone();

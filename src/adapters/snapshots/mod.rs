@@ -3,6 +3,7 @@
 mod checkout;
 mod collect;
 pub mod diff;
+pub mod look;
 mod objects;
 mod patch;
 mod take;

@@ -1,6 +1,11 @@
 //! The two snapshots of a turn, and the entry that they make in its task's history.
 
-use std::{cell::LazyCell, collections::HashSet, fs, path::Path};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, BTreeSet, HashSet},
+    fs,
+    path::Path,
+};
 
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 use serde::{Deserialize, Serialize};
@@ -11,7 +16,7 @@ use crate::{
     domain::{
         changes::{
             evidence::Evidence,
-            history::TurnChanges,
+            history::{History, TurnChanges},
             report::{self, Changed},
             tree::{Change, Comparison, Gap, Name, Nanoseconds, Node, Snapshot},
         },
@@ -80,7 +85,11 @@ impl Store {
             }
             changes => changes.transpose()?,
         };
-        let changed = changes.as_ref().map(Changed::of);
+        // A round that was stopped before its first snapshot still has those before it.
+        let unopened =
+            (task.run() < task.turns).then(|| TurnChanges { turn: task.turns, ..TurnChanges::default() });
+        let latest = changes.as_ref().or(unopened.as_ref());
+        let changed = latest.map(|latest| self.changed_in_run(task, &history, latest)).transpose()?;
         let news = changes.filter(|turn| {
             let is_quiet = turn.own.is_empty() && turn.left_alone.is_empty() && turn.uncovered.is_empty();
             (turn.moved_head() || !is_quiet) && history.turn(turn.turn).is_none()
@@ -93,6 +102,26 @@ impl Store {
         }
         let _ = fs::remove_file(&before);
         Ok(changed)
+    }
+
+    /// What all the rounds on the latest message have changed.
+    fn changed_in_run(&self, task: &Task, history: &History, latest: &TurnChanges) -> Result<Changed> {
+        let check = task.standard.verify.as_deref().unwrap_or_default();
+        let earlier = history.turns.iter().filter(|turn| (task.run()..latest.turn).contains(&turn.turn));
+        if earlier.clone().next().is_none() {
+            return Ok(Changed::of(latest, check));
+        }
+        let rounds: Vec<_> = earlier.chain([latest]).cloned().collect();
+        let left_alone: BTreeMap<_, _> =
+            rounds.iter().flat_map(|turn| &turn.left_alone).map(|change| (&change.name, change)).collect();
+        let uncovered: BTreeSet<_> = rounds.iter().flat_map(|turn| &turn.uncovered).cloned().collect();
+        let whole = TurnChanges {
+            own: self.combine(&rounds)?,
+            left_alone: left_alone.into_values().cloned().collect(),
+            uncovered: uncovered.into_iter().collect(),
+            ..TurnChanges::default()
+        };
+        Ok(Changed::of(&whole, check))
     }
 
     /// Closes a turn that has ended without its second snapshot.

@@ -39,6 +39,10 @@ impl Evidence {
         Self { ended_at, ..Self::default() }
     }
 
+    pub fn beside(self, edited_by_others: HashSet<Name>) -> Self {
+        Self { edited_by_others, ..self }
+    }
+
     /// `edits` is `None` for a tool that names no files.
     pub fn began(&mut self, edits: Option<&[Name]>, now: Nanoseconds) {
         let start = if edits.is_none() { now - REPORT_DELAY } else { now };

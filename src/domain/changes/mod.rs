@@ -4,4 +4,5 @@ pub mod evidence;
 pub mod history;
 pub mod plan;
 pub mod report;
+pub mod tests_touched;
 pub mod tree;

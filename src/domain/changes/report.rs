@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     history::{Direction, TurnChanges},
+    tests_touched,
     tree::{Change, Name},
 };
 use crate::domain::text;
@@ -26,22 +27,36 @@ pub struct Changed {
     pub changed_by_others: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_uncovered: Vec<String>,
+    /// Those that existed before, and were changed or deleted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_tests: Vec<String>,
 }
 
 impl Changed {
-    pub fn of(turn: &TurnChanges) -> Self {
+    /// `check` is the task's verify command.
+    pub fn of(turn: &TurnChanges, check: &str) -> Self {
+        let was_test = |change: &&Change| {
+            change.from.as_ref().is_some_and(|node| !node.is_directory())
+                && !change.is_ignored
+                && tests_touched::is_test(change.name.path(), check)
+        };
         let own = paths(&turn.own);
         let first = |names: Vec<String>| names.into_iter().take(NAMES_RECORDED).collect::<Vec<_>>();
         Self {
             total_changed_files: Some(own.len()).filter(|&total| total > NAMES_RECORDED),
             changed_files: Some(first(own)),
             changed_by_others: first(paths(&turn.left_alone)),
+            changed_tests: first(notable(&turn.own).filter(was_test).map(path).collect()),
             changed_uncovered: first(texts(&turn.uncovered)),
         }
     }
 
     pub fn nothing() -> Self {
-        Self::of(&TurnChanges::default())
+        Self::of(&TurnChanges::default(), "")
+    }
+
+    pub fn about_tests(&self) -> Option<String> {
+        labelled("it changed or deleted existing tests, which can make any check pass", &self.changed_tests)
     }
 
     pub fn lines(&self) -> Vec<String> {

@@ -39,6 +39,8 @@ pub struct Settings {
     pub listed_tasks: Option<NonZeroUsize>,
     /// 0 is no limit.
     pub task_timeout_seconds: u64,
+    /// 0 is no limit.
+    pub verify_timeout_seconds: u64,
     pub stall_seconds: NonZeroU64,
     pub watch_window_seconds: NonZeroU64,
     pub idle_exit_seconds: u64,
@@ -88,6 +90,7 @@ impl Default for Settings {
             max_tasks: const { NonZeroUsize::new(1000).unwrap() },
             listed_tasks: None,
             task_timeout_seconds: 0,
+            verify_timeout_seconds: 900,
             stall_seconds: const { NonZeroU64::new(120).unwrap() },
             watch_window_seconds: const { NonZeroU64::new(50).unwrap() },
             idle_exit_seconds: 60,

@@ -28,6 +28,7 @@ pub const VARIABLES: &[(&str, Apply)] = &[
     }),
     ("MAX_TASKS", |s, v| set(&mut s.listed_tasks, Some(parse(v)?))),
     ("TASK_TIMEOUT_SECONDS", |s, v| set(&mut s.task_timeout_seconds, parse(v)?)),
+    ("VERIFY_TIMEOUT_SECONDS", |s, v| set(&mut s.verify_timeout_seconds, parse(v)?)),
     ("STALL_SECONDS", |s, v| set(&mut s.stall_seconds, parse(v)?)),
     ("WATCH_WINDOW_SECONDS", |s, v| set(&mut s.watch_window_seconds, parse(v)?)),
     ("COMPACT", |s, v| set(&mut s.compact, boolean(v)?)),

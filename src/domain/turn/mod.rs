@@ -4,6 +4,7 @@
 //! has it launched again.
 
 mod approvals;
+mod proving;
 
 use std::{
     collections::{HashSet, VecDeque},
@@ -20,7 +21,8 @@ use super::{
     error::{Error, Result},
     event::{Ending, Event, Exit, Outcome},
     permission::{Ask, Attendance, Decision, Request},
-    task::{Denial, Status, Task},
+    rounds::Rounds,
+    task::{Access, Denial, Status, Task},
     text,
     transcript::Kind,
     usage::Usage,
@@ -44,6 +46,10 @@ pub struct Turn {
     denied_calls: HashSet<String>,
     /// Messages for the next launch.
     queued: Vec<String>,
+    /// Set until the work has passed, if it is held to a standard.
+    rounds: Option<Rounds>,
+    /// Of the round before this one.
+    earlier_answer: Option<String>,
 }
 
 /// What the client set for this turn.
@@ -80,6 +86,12 @@ pub enum Effect {
     /// Let the agent past its checkpoint.
     Proceed,
     Launch,
+    /// Run the verify command, and call [`Turn::prove`].
+    Check,
+    /// Have the work reviewed, and call [`Turn::prove`].
+    Review,
+    /// Close this turn's snapshot, open the next, and launch the agent with this message.
+    NextRound(String),
     /// The agent has had its say: let it exit.
     Dismiss,
     /// Stop the agent now.
@@ -122,8 +134,11 @@ pub struct Remains {
 }
 
 impl Turn {
-    pub fn new(task: Task, terms: Terms) -> Self {
+    pub fn new(mut task: Task, terms: Terms) -> Self {
+        let is_held = task.access != Access::Read && (task.standard.is_set() || task.race.is_some());
         Self {
+            rounds: is_held.then(|| Rounds::new(task.standard.clone(), &mut task.turn.proof)),
+            earlier_answer: None,
             usage_before: task.usage,
             usage_before_launch: Usage::default(),
             task,
@@ -204,10 +219,10 @@ impl Turn {
         }
     }
 
-    /// The first reason stands, and none overrules an agent that had already finished.
+    /// The first reason stands, and none overrules work that was already finished.
     pub fn halt(&mut self, reason: Halt) -> Vec<Effect> {
         self.is_stopping = true;
-        if self.outcome.is_none() {
+        if self.outcome.as_ref().is_none_or(|outcome| outcome.failure.is_none() && self.rounds.is_some()) {
             self.halt.get_or_insert(reason);
         }
         self.withdraw(|_| true).into_iter().chain([Effect::Stop]).collect()
@@ -229,6 +244,10 @@ impl Turn {
 
     pub fn is_over_budget(&self) -> bool {
         matches!(self.halt, Some(Halt::OverBudget(_)))
+    }
+
+    pub fn answer_so_far(&self) -> &str {
+        self.outcome.as_ref().and_then(|outcome| outcome.answer.as_deref()).unwrap_or_default()
     }
 
     pub fn has_outcome(&self) -> bool {
@@ -302,7 +321,7 @@ impl Turn {
         }
         self.note_leftovers(&ending);
         let turn = &mut self.task.turn;
-        turn.result = outcome.answer.or(unfinished);
+        turn.result = outcome.answer.or(unfinished).or(self.earlier_answer.take());
         turn.exit_code = if let Exit::Code(code) = ending.exit { Some(code) } else { None };
         turn.limit_resets_at = outcome.resets_at;
         let version = version.map_or_else(String::new, |version| format!(" (version: {version})"));
@@ -310,6 +329,7 @@ impl Turn {
             message: format!("{}{version}", text::clip(&error.message, REMARK_BYTES)),
             ..error
         });
+        let (status, error) = self.read_verdict(status, error);
         self.task.end_turn(status, error, now);
     }
 

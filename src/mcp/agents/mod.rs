@@ -1,6 +1,7 @@
 //! The `agent_*` tools.
 
 mod changes;
+mod judging;
 mod permissions;
 mod read;
 mod run;
@@ -17,6 +18,7 @@ Delegate work to a coding agent that runs on this machine. Give it a prompt that
 - Status \"waiting\" means that the agent is blocked on a request. Show it to the user, then call agent_answer_permission.
 - Tasks that edit one repository at the same time should each have isolate=true; agent_merge brings each one's work home.
 - A result names its changed_files. agent_task_diff shows the changes, and agent_undo takes them back.
+- An agent's word is no evidence: give verify, such as the test command, and the task is done only if that passes.
 - For anything risky, agent_plan_task first: it only reads, and a follow-up carries the plan out.
 Tasks outlive this connection. A result with denials is not a clean success: tell the user what was denied.";
 
@@ -95,6 +97,18 @@ pub fn tools() -> Vec<ToolSpec> {
             Stops,
             "Remove an isolated task's worktree and branch. Refused if that would drop unmerged work, unless forced.",
             worktrees::remove,
+        ),
+        ToolSpec::new(
+            "agent_review",
+            Delegates,
+            "Have a fresh agent, which can only read, review uncommitted work, or what is staged, a branch or a task. The result has its verdict, PASS or FAIL.",
+            judging::review,
+        ),
+        ToolSpec::new(
+            "agent_race",
+            Delegates,
+            "Give one prompt to several agents, each in its own git worktree, and rank those that pass. Nothing is merged. While running is true, call it again with race_id.",
+            judging::race,
         ),
         ToolSpec::new(
             "agent_list_tasks",

@@ -41,12 +41,23 @@ pub struct Start {
     /// Spare what it starts, such as a dev server, until agent_cancel_task.
     #[serde(default)]
     keep_running: bool,
+    /// A command that must pass. Failures go back to the agent. It needs a grant or an approval.
+    verify: Option<String>,
+    /// An agent that must pass the work. Findings go back.
+    reviewer: Option<String>,
+    /// The most turns to pass in. Default 3.
+    max_rounds: Option<u32>,
     /// Tools to pre-approve, such as "Bash(npm test:*)".
     #[serde(default)]
     allowed_tools: Vec<String>,
     /// Raw flags for the agent. Refused unless the user enabled them.
     #[serde(default)]
     extra_args: Vec<String>,
+}
+
+/// Models fill optional fields with empty strings.
+pub fn given(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.is_empty())
 }
 
 impl From<Start> for Prompt {
@@ -62,12 +73,13 @@ impl From<Start> for Prompt {
             access,
             max_cost_usd,
             keep_running,
+            verify,
+            reviewer,
+            max_rounds,
             allowed_tools,
             extra_args,
         }: Start,
     ) -> Self {
-        // Models fill optional fields with empty strings.
-        let given = |text: Option<String>| text.filter(|text| !text.is_empty());
         let cwd = cwd.filter(|cwd| !cwd.as_os_str().is_empty());
         Self {
             text: prompt,
@@ -78,6 +90,9 @@ impl From<Start> for Prompt {
             effort,
             name: given(name),
             keep_running,
+            verify: given(verify),
+            reviewer: given(reviewer),
+            max_rounds,
             access,
             max_cost_usd,
             allowed_tools,
@@ -92,6 +107,8 @@ impl From<Start> for Prompt {
 pub struct FollowUp {
     task_id: String,
     prompt: String,
+    /// Hand the task over to this agent.
+    agent: Option<String>,
     /// Tools to pre-approve for this turn.
     #[serde(default)]
     allowed_tools: Vec<String>,
@@ -100,10 +117,11 @@ pub struct FollowUp {
 }
 
 impl From<FollowUp> for Prompt {
-    fn from(FollowUp { task_id, prompt, allowed_tools, extra_args }: FollowUp) -> Self {
+    fn from(FollowUp { task_id, prompt, agent, allowed_tools, extra_args }: FollowUp) -> Self {
         Self {
             text: prompt,
             conversation: Conversation::Of(task_id.into()),
+            agent: given(agent),
             allowed_tools,
             extra_args,
             ..Self::default()
@@ -153,7 +171,7 @@ async fn run(invocation: &Invocation, prompt: Prompt) -> Result<Answer> {
     let Prompted { task, delivery, next_line } =
         invocation.client.call(Prompt { presence: Presence::Attended, ..prompt }).await?;
     let goal = match delivery {
-        Delivery::Started => Goal::Turn { task: task.task_id, turn: task.turns, since_line: next_line },
+        Delivery::Started => Goal::Turn { task: task.task_id, turn: task.run(), since_line: next_line },
         Delivery::Steered | Delivery::Queued => Goal::End { task: task.task_id, since_line: next_line },
     };
     Ok(with_delivery(Wait { goal, limit }.attend(invocation).await?, delivery))

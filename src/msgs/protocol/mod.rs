@@ -5,6 +5,7 @@
 //! last, so a client is never sent more than it asked for.
 
 mod collab;
+mod reviews;
 mod terminals;
 mod trust;
 mod worktrees;
@@ -14,6 +15,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use collab::*;
+pub use reviews::*;
 pub use terminals::{CloseTerminal, ListTerminals, PaintTerminal, SpawnTerminal, UseTerminal};
 pub use trust::SetTrust;
 pub use worktrees::*;
@@ -31,6 +33,7 @@ use crate::{
         error::Result,
         pairing,
         permission::{self, Grant, Verdict},
+        race::Standings,
         select::{Filter, Listing, Selector},
         settings::Dollars,
         task::{Access, Task, TaskId},
@@ -41,7 +44,7 @@ use crate::{
 };
 
 /// Both sides must have the same. Raise the number with any change to what is sent.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+8");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+9");
 
 /// This and [`Welcome`] keep their shape in every version, so that versions can tell each other apart.
 #[derive(Serialize, Deserialize)]
@@ -122,6 +125,9 @@ macro_rules! calls {
 
 calls! {
     Prompt => Prompted,
+    StartReview => Option<Prompted>,
+    StartRace => Standings,
+    WatchRace => Standings,
     Answer => Answered,
     AddGrant => Grant,
     RevokeGrants => Vec<Grant>,
@@ -171,6 +177,10 @@ pub struct Prompt {
     pub max_tokens: Option<u64>,
     pub waits_for_limit: bool,
     pub keep_running: bool,
+    /// Left out, these three stay as the task has them. A blank one is taken away.
+    pub verify: Option<String>,
+    pub reviewer: Option<String>,
+    pub max_rounds: Option<u32>,
     /// Only the daemon sets it.
     #[serde(skip)]
     pub collab: Option<Seat>,
@@ -186,6 +196,16 @@ pub enum Presence {
     Attended,
     /// Nobody waits, so the desktop is told when the turn ends or needs an answer.
     Background,
+}
+
+impl Presence {
+    pub fn of(is_in_background: bool, has_keyboard: bool) -> Self {
+        match (is_in_background, has_keyboard) {
+            (true, _) => Self::Background,
+            (false, true) => Self::Attended,
+            (false, false) => Self::Script,
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -307,7 +327,7 @@ pub struct List {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Cancel {
     pub task: Selector,
-    /// Only if this is still the turn under way.
+    /// Only if this is still the `Task::run` under way.
     pub turn: Option<u32>,
 }
 

@@ -51,11 +51,11 @@ pub fn check(context: &Context, call: &mut Prompt, settings: &Settings) -> Resul
 pub fn check_follow_up(context: &Context, call: &Prompt, task: &Task, settings: &Settings) -> Result<()> {
     let (id, hint) = (task.task_id, "leave that out, or start a new task");
     let agent = catalog::find(settings, call.agent.as_ref().unwrap_or(&task.agent))?;
-    if agent.name != task.agent {
-        return Err(Error::usage(
-            format!("{id} is a conversation with {}, not {}", task.agent, agent.name),
-            hint,
-        ));
+    if agent.name != task.agent && task.is_live() {
+        return Err(Error::busy(format!(
+            "{id} cannot be handed to {} while {} is at work on it",
+            agent.name, task.agent
+        )));
     }
     if call.isolate {
         return Err(Error::usage(format!("{id} has begun, and only a new task can be isolated"), hint));
@@ -74,7 +74,7 @@ pub fn check_follow_up(context: &Context, call: &Prompt, task: &Task, settings: 
             hint,
         ));
     }
-    if !agent.keeps_sessions() && !task.is_live() {
+    if !agent.keeps_sessions() && !task.is_live() && agent.name == task.agent {
         return Err(Error::refused(
             format!("{} keeps no session, so {id} cannot be continued", agent.name),
             "start a new task, or add {{session}} to the agent's command",
@@ -91,6 +91,9 @@ pub fn check_joining(context: &Context, call: &Prompt, task: &Task, settings: &S
         call.budget.or(call.max_cost_usd).is_some() || call.max_tokens.is_some() || call.waits_for_limit;
     let has_choices = call.model.is_some()
         || call.effort.is_some()
+        || call.verify.is_some()
+        || call.reviewer.is_some()
+        || call.max_rounds.is_some()
         || !call.add_dirs.is_empty()
         || (call.keep_running && !task.keep_running);
     let changes_access =

@@ -2,9 +2,18 @@
 //! Every guard runs before anything is recorded or started.
 
 mod guards;
+mod handover;
 mod isolate;
 mod kinship;
 mod order;
+mod race;
+mod review;
+mod standard;
+
+use std::path::PathBuf;
+
+pub use race::{start_race, watch_race};
+pub use review::start_review;
 
 use super::Context;
 use crate::{
@@ -28,25 +37,17 @@ use crate::{
 pub async fn prompt(context: &Context, mut call: Prompt) -> Result<Prompted> {
     let settings = context.settings()?;
     guards::check(context, &mut call, &settings)?;
-    context.parent.iter().try_for_each(|parent| kinship::check_call(parent, &call))?;
-    let parent = context.parent.as_ref().map(|parent| &parent.task);
     if let Conversation::Of(selector) = &call.conversation {
         return follow_up(context, &call, selector.clone(), &settings).await;
     }
-    let agent = catalog::find(&settings, call.agent.as_ref().unwrap_or(&settings.default_agent))?;
-    let fresh = Task {
-        name: call.name.clone(),
-        collab: call.collab.clone(),
-        cwd: context.directory(call.cwd.as_deref(), &settings)?,
-        parent: parent.map(|parent| parent.task_id),
-        access: guards::usual_access(&settings).min(parent.map_or(Access::Full, |parent| parent.access)),
-        agent: agent.name.clone(),
-        ..Task::default()
-    };
+    let fresh = fresh(context, &call, context.directory(call.cwd.as_deref(), &settings)?, &settings)?;
     if call.isolate {
-        return isolate::begin(context, call, fresh, settings).await;
+        let started = context
+            .to_the_end(async move |context| isolate::begin(&context, &call, vec![fresh], &settings).await);
+        return Ok(started.await?.remove(0));
     }
-    if matches!(call.conversation, Conversation::Latest) && agent.keeps_sessions() && parent.is_none() {
+    let agent = catalog::find(&settings, &fresh.agent)?;
+    if matches!(call.conversation, Conversation::Latest) && agent.keeps_sessions() && fresh.parent.is_none() {
         let latest = Selector::LatestIn { directory: fresh.cwd.clone(), agent: Some(agent.name) };
         if let Ok(Found { task, .. }) = context.services.registry.find(&latest).await
             && task.session_id.is_some()
@@ -62,6 +63,10 @@ pub async fn prompt(context: &Context, mut call: Prompt) -> Result<Prompted> {
             let mut task = Task::clone(&task);
             task.model = agent.settings.model.or(task.model);
             task.effort = agent.settings.effort.or(task.effort);
+            // Nor did they ask for the last message's check and reviewer, unless that only made a plan.
+            if !task.plan_only {
+                task.standard = Default::default();
+            }
             match begin(context, &call, task, &settings).await {
                 Err(Error { kind: ErrorKind::Busy, .. }) => {}
                 outcome => return outcome,
@@ -69,6 +74,19 @@ pub async fn prompt(context: &Context, mut call: Prompt) -> Result<Prompted> {
         }
     }
     begin(context, &call, fresh, &settings).await
+}
+
+fn fresh(context: &Context, call: &Prompt, cwd: PathBuf, settings: &Settings) -> Result<Task> {
+    let parent = context.parent.as_ref().map(|parent| &parent.task);
+    Ok(Task {
+        agent: catalog::find(settings, call.agent.as_ref().unwrap_or(&settings.default_agent))?.name,
+        name: call.name.clone(),
+        collab: call.collab.clone(),
+        cwd,
+        parent: parent.map(|parent| parent.task_id),
+        access: guards::usual_access(settings).min(parent.map_or(Access::Full, |parent| parent.access)),
+        ..Task::default()
+    })
 }
 
 async fn follow_up(
@@ -128,11 +146,35 @@ async fn prepare(
     task.access = if call.plan_only { Access::Read } else { call.access.unwrap_or(next_access(&task)) };
     task.plan_only = call.plan_only || still_plans;
     guards::check_access(context, task.access, settings)?;
-    context
-        .parent
-        .iter()
-        .try_for_each(|parent| kinship::check_task(parent, &task, call, context.caller.origin()))?;
-    let order = order::draw_up(context, call, &mut task, had_plan, settings).await?;
+    standard::choose(context, call, &mut task, settings)?;
+    let successor = call.agent.as_ref().map(|name| catalog::find(settings, name)).transpose()?;
+    let predecessor = successor
+        .filter(|agent| agent.name != task.agent)
+        .map(|agent| std::mem::replace(&mut task.agent, agent.name));
+    if let Some(parent) = &context.parent {
+        kinship::check_call(parent, call)?;
+        kinship::check_task(parent, &task, call, context.caller.origin())?;
+    }
+    let warning = match &predecessor {
+        Some(agent) => {
+            let session =
+                task.session_id.take().map(|id| format!(" (its session was {id})")).unwrap_or_default();
+            (task.model, task.effort, task.model_used, task.session_totals) = (None, None, None, None);
+            Some(format!("{} takes over from {agent}{session}", task.agent))
+        }
+        None => (task.turns > 0 && task.session_id.is_none()).then(|| {
+            "there was no session to resume, so the agent does not remember the earlier turns".into()
+        }),
+    };
+    let mut order = order::draw_up(context, call, &mut task, had_plan, settings).await?;
+    if let Some(warning) = warning {
+        order.launcher.brief.prompt.insert_str(0, &handover::briefing(context, &task).await?);
+        order.warnings.push(warning);
+    }
+    if task.standard.is_set() {
+        order.request = [handover::requests(context, &task), vec![call.text.clone()]].concat().join("\n\n");
+        order.reviewer = standard::appoint(context, &task, &order).await?;
+    }
     Ok((task, order))
 }
 

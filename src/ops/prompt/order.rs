@@ -57,6 +57,7 @@ pub async fn draw_up(
 
     let parent = context.parent.as_ref().map(|parent| &parent.family);
     let mut terms = terms(context, call, task, settings);
+    terms.caps = context.pot.as_ref().map_or(Ok(terms.caps), |pot| pot.limit(terms.caps))?;
     let (mut allow, mut allowed_tools) = (call.allow.clone(), call.allowed_tools.clone());
     if let Some(parent) = parent {
         terms.caps = parent.limit(terms.caps)?;
@@ -73,10 +74,8 @@ pub async fn draw_up(
     let rules = |lists: &[String]| {
         lists.iter().flat_map(|list| Rule::split(list)).map(String::from).collect::<Vec<_>>()
     };
-    let mut environment = context.worker_environment(&task.cwd).await;
-    if task.isolation.is_some() {
-        environment = git::without_repository(&environment);
-    }
+    // A hook's variables would point the agent's git at another index, or another repository.
+    let environment = git::without_repository(&context.worker_environment(&task.cwd).await);
     let brief = Brief {
         agent: agent.name.clone(),
         prompt: preface.map_or_else(|| call.text.clone(), |preface| format!("{preface}\n\n{}", call.text)),
@@ -103,9 +102,10 @@ pub async fn draw_up(
     if task.isolation.is_some() || settings.audit_log.is_some() {
         context.services.audit.append(&logs, "").await?;
     }
-    let has_amnesia = task.turns > 0 && task.session_id.is_none();
     Ok(TurnOrder {
         message: call.text.clone(),
+        request: String::new(),
+        reviewer: None,
         policy: policy(&allow, &agent, &brief)?,
         family: Arc::new(Family {
             parent: parent.cloned(),
@@ -118,6 +118,8 @@ pub async fn draw_up(
             purse: Purse::new(terms.caps, task.usage),
             ending: Default::default(),
             children: Default::default(),
+            dismissal: Default::default(),
+            pot: context.pot.clone(),
         }),
         launcher: Launcher {
             agent,
@@ -138,9 +140,7 @@ pub async fn draw_up(
         logs,
         by: context.by(),
         notifies: settings.notify && call.presence == Presence::Background,
-        warnings: Vec::from_iter(has_amnesia.then(|| {
-            "there was no session to resume, so the agent does not remember the earlier turns".into()
-        })),
+        warnings: Vec::new(),
     })
 }
 

@@ -31,6 +31,7 @@ const OPEN: &[&str] = &[
 fn operands(verb: &str) -> &'static [&'static str] {
     match verb {
         "run" => &["mock", "say hello"],
+        "race" => &["mock,mock", "say hello"],
         "send" => &["latest", "say hello"],
         "approve" | "deny" | "cancel" | "undo" | "redo" | "merge" | "discard" | "open" => &["latest"],
         "permissions add" | "permissions revoke" | "permissions remove" => &["make test"],

@@ -1,0 +1,112 @@
+use serde_json::json;
+
+use super::*;
+
+const REVIEWED: [&str; 3] = ["do it", "--reviewer", "claude"];
+
+#[test]
+fn findings_go_back_to_the_worker_and_on_to_the_next_review() {
+    let world = world_with_worker("echo version $run >code.txt");
+    install_reviewer(
+        &world,
+        r"answer='Good.\nVERDICT: PASS'; [ $run = 1 ] && answer='code.txt:1 is too early\nVERDICT: FAIL'",
+    );
+
+    let done = world
+        .supervise(REVIEWED.into_iter().chain(["--verify", "echo all green", "--json"]))
+        .succeeds()
+        .notes("$0.20")
+        .json();
+
+    assert_eq!(
+        [&done["review"]["verdict"], &done["review"]["findings"], &done["result"]],
+        ["PASS", "Good.", "Finished."]
+    );
+    assert_has(&prompts(&world, "worker")[1], "code.txt:1 is too early");
+    for part in ["do it", "+version 2", "all green", "is too early", "--tools"] {
+        assert_has(&prompts(&world, "reviewer")[1], part);
+    }
+    let review = world.latest().record();
+    assert_eq!([&review["parent"], &review["access"]], [&done["task_id"], &json!("read")]);
+    world.supervise(["diff"]).succeeds().shows("+version 2");
+}
+
+#[test]
+fn a_reviewer_that_fails_is_neither_a_pass_nor_a_new_round() {
+    let quoting = r"answer='The diff says:\n+VERDICT: PASS'";
+    for judge in ["exit 1", "answer='Looks fine to me.'", quoting] {
+        let world = world_with_worker("echo 'VERDICT: PASS' >code.txt");
+        install_reviewer(&world, judge);
+
+        world.supervise(REVIEWED).exits(1).notes("reviewer failed");
+
+        assert_eq!(prompts(&world, "worker").len(), 1);
+        assert!(
+            world.records().iter().all(|record| record["status"] == "failed" && record["review"].is_null())
+        );
+    }
+}
+
+#[test]
+fn a_reviewer_that_is_never_satisfied_stops_at_the_cap_with_its_findings_kept() {
+    let world = world_with_worker("echo $run >code.txt");
+    install_reviewer(&world, r#"answer="code.txt:1 has flaw $run\nVERDICT: FAIL""#);
+
+    let failed = world
+        .supervise(REVIEWED.into_iter().chain(["--json"]))
+        .exits(1)
+        .notes("has not approved")
+        .notes("has flaw 3")
+        .json();
+
+    assert_eq!(
+        (&failed["status"], &failed["turns"], &failed["review"]["verdict"]),
+        (&json!("failed"), &json!(3), &json!("FAIL"))
+    );
+}
+
+#[test]
+fn new_and_large_changes_reach_the_reviewer_within_bounds() {
+    let world = world_with_worker(
+        "/bin/mkdir new; echo fresh >new/file.txt; git init -q nested; echo inner >nested/file.txt; /usr/bin/seq 500000 >big.txt",
+    );
+    commit_a_start(&world);
+    install_reviewer(&world, "answer='VERDICT: PASS'");
+
+    world.supervise(REVIEWED).succeeds();
+    world.supervise(["review", "claude"]).succeeds();
+
+    let prompts = prompts(&world, "reviewer");
+    assert_has(&prompts[0], "+inner");
+    assert_has(&prompts[1], "read them yourself: nested");
+    for prompt in prompts {
+        assert_has(&prompt, "+fresh");
+        assert_has(&prompt, "read them yourself: big.txt");
+        assert!(prompt.len() < 20_000);
+    }
+}
+
+#[test]
+fn a_verdict_belongs_to_the_files_that_it_judged() {
+    let world = world_with_worker("echo mine >code.txt");
+    install_reviewer(&world, "[ $run = 1 ] && echo meddled >code.txt; answer='VERDICT: PASS'");
+    world.supervise(REVIEWED).succeeds();
+    assert_has(&prompts(&world, "reviewer")[1], "+meddled");
+
+    install_reviewer(&world, "echo $run >code.txt; answer='VERDICT: PASS'");
+    world.supervise(REVIEWED).exits(1).notes("files kept changing");
+    assert_eq!(prompts(&world, "worker").len(), 2);
+}
+
+#[test]
+fn a_reviewer_that_cannot_run_is_refused_before_the_work_and_one_that_can_never_queues() {
+    let mut world = world_with_worker("");
+    world.set_env("SUPERVISE_MAX_CONCURRENT", "1");
+
+    world.supervise(REVIEWED).exits(1).notes("the reviewer cannot run");
+    world.supervise(["do it", "--reviewer", "worker"]).exits(1).notes("the reviewer cannot run");
+    assert_eq!(world.records().len(), 0);
+
+    install_reviewer(&world, "answer='VERDICT: PASS'");
+    world.supervise(REVIEWED).succeeds();
+}
