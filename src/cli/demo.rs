@@ -71,7 +71,7 @@ impl Stage<'_> {
         let check = self.project.join("check.sh");
         fs::write(&check, CHECK).doing("write", &check)?;
         self.show(
-            &["mock", "--new", "-v", "--verify", "sh check.sh", "write sum.txt 2 + 2 = 5"],
+            &["mock", "--new", "-v", "--verify", "/bin/sh check.sh", "write sum.txt 2 + 2 = 5"],
             Exit::Done,
         )?;
 

@@ -82,12 +82,7 @@ impl State {
                     self.check_clock_soon();
                 }
                 Effect::Spend(then) => {
-                    if let Err(shared) =
-                        self.kin.family.spend(&self.turn.task.turn_marker(), self.turn.task.turn.turn_usage)
-                        && !self.turn.has_outcome()
-                    {
-                        self.advance(|turn| turn.halt(Halt::OverBudget(Some(shared))));
-                    }
+                    let _ = self.spend_from_family();
                     let (spend, myself) = (self.services.budget.spend(&self.turn.task), self.myself.clone());
                     tokio::spawn(async move { drop(myself.cast(TaskMsg::Spent(spend.await, then))) });
                 }
@@ -107,6 +102,18 @@ impl State {
                 Effect::Stop => self.myself.stop(None),
             }
         }
+    }
+
+    /// An error if a cap that is shared with other tasks is used up.
+    pub(super) fn spend_from_family(&self) -> Result<()> {
+        self.kin.family.spend(&self.turn.task.turn_marker(), self.turn.task.turn.turn_usage)
+    }
+
+    pub(super) fn spent(&mut self, today: Result<f64>, then: Then) {
+        if let (Err(shared), false) = (self.spend_from_family(), self.turn.has_outcome()) {
+            self.advance(|turn| turn.halt(Halt::OverBudget(Some(shared))));
+        }
+        self.advance(|turn| turn.spent(today, then));
     }
 
     fn launch(&mut self) -> Result<()> {

@@ -27,7 +27,7 @@ impl State {
         self.stop_command().await;
         let remains = self.stop_agent().await;
         self.kin.family.dismiss_children().await;
-        let _ = self.kin.family.spend(&self.turn.task.turn_marker(), self.turn.task.turn.turn_usage);
+        let _ = self.spend_from_family();
         let today = self.services.budget.spend(&self.turn.task).await;
         today.iter().for_each(|&today| drop(self.turn.spent(Ok(today), Then::Nothing)));
         let version = match self.turn.suspects_drift(&remains.ending.exit) {

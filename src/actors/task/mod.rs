@@ -170,7 +170,7 @@ impl Actor for TaskActor {
             TaskMsg::Opened(opened) => state.first_snapshot_taken(opened),
             TaskMsg::Looked(finished, look) => state.looked(*finished, look),
             TaskMsg::Wake => state.check_clock(),
-            TaskMsg::Spent(today, then) => state.advance(|turn| turn.spent(today, then)),
+            TaskMsg::Spent(today, then) => state.spent(today, then),
             TaskMsg::Recorded(outcome) => state.recorded(outcome),
             TaskMsg::Answer(request, verdict, by, reply) => {
                 let answered = state.turn.answer(&request, verdict).map(|effects| {

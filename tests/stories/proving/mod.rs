@@ -31,10 +31,11 @@ fn install_reviewer(world: &World, judge: &str) {
     let listen = "while read -r prompt; do case $prompt in *'\"type\":\"user\"'*) break; esac; done";
     let result =
         r#"'{"type":"result","subtype":"success","session_id":"s","total_cost_usd":0.1,"result":"%s"}\n'"#;
+    let tool = r#"echo '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"1","name":"Bash","input":{}}]}}'"#;
     let save = "printf '%s %s' \"$*\" \"$prompt\" >$HOME/reviewer-$run";
     world.install_script(
         "claude",
-        &format!("{listen}\n{}\n{save}\n{judge}\nprintf {result} \"$answer\"", counting("reviewer")),
+        &format!("{listen}\n{}\n{save}\n{tool}\n{judge}\nprintf {result} \"$answer\"", counting("reviewer")),
     );
 }
 
