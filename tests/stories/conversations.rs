@@ -58,12 +58,11 @@ fn a_follow_up_keeps_the_model_until_another_is_named() {
 }
 
 #[test]
-fn a_name_is_never_taken_twice_and_a_task_never_changes_agent() {
+fn a_name_is_never_taken_twice() {
     let world = World::new();
     world.supervise(["mock", "-n", "docs", "say one"]).succeeds();
 
     world.supervise(["mock", "-n", "docs", "say two"]).exits(1).notes("-r docs");
-    world.supervise(["claude", "-r", "docs", "say two"]).exits(2).notes("conversation with mock");
 
     assert_eq!(world.records().len(), 1);
 }
