@@ -23,7 +23,7 @@ impl Actor for AuditActor {
     ) -> Result<(), ActorProcessingErr> {
         match message {
             AuditMsg::Append { log, lines, reply } => {
-                let appended = audit::append(&log.path, &lines, log.rotate_at);
+                let appended = audit::append(&log.path, &lines, log.rotate_at).await;
                 let _ = reply.send(appended.doing("write the audit log", &log.path));
             }
             AuditMsg::Crash => panic!("told to crash"),

@@ -4,12 +4,14 @@ use std::{
     borrow::Cow,
     fs,
     io::{self, Write},
-    os::unix::fs::FileExt,
+    os::unix::fs::{FileExt, FileTypeExt, PermissionsExt},
     path::Path,
+    time::Duration,
 };
 
 use jiff::Timestamp;
 use serde::Serialize;
+use tokio::{io::AsyncWriteExt, net::unix::pipe};
 
 use super::store::files;
 use crate::domain::{
@@ -26,6 +28,7 @@ use crate::domain::{
 /// For a prompt, a command or one of its arguments. The transcript has the rest.
 const PASSAGE_BYTES: usize = 16 << 10;
 const OLD_FILES_KEPT: u32 = 5;
+const PIPE_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -183,12 +186,42 @@ pub fn tool_entries(task: TaskId, lines: &Lines) -> String {
     entries
 }
 
-/// The file is opened each time, so that it can be moved away. A write that fails leaves no part of a line.
-pub fn append(path: &Path, lines: &str, rotate_at: Option<u64>) -> io::Result<()> {
-    let open = || files::private().read(true).append(true).open(path);
+/// The file is opened each time, so that it can be moved away. Only our own is rotated.
+pub async fn append(path: &Path, lines: &str, rotate_at: Option<u64>) -> io::Result<()> {
+    if !fs::metadata(path).is_ok_and(|file| file.file_type().is_fifo()) {
+        return append_to_file(path, lines, rotate_at);
+    }
+    let sent = tokio::time::timeout(PIPE_PATIENCE, send_to_pipe(path, lines)).await;
+    sent.unwrap_or_else(|_| Err(io::Error::other("nothing reads from this pipe")))
+}
+
+/// A plain open or write would stop the whole daemon for as long as nothing reads.
+async fn send_to_pipe(path: &Path, lines: &str) -> io::Result<()> {
+    loop {
+        match pipe::OpenOptions::new().open_sender(path) {
+            // A reader that opens it again after each writer is away for a moment.
+            Err(error) if error.raw_os_error() == Some(libc::ENXIO) => {
+                tokio::time::sleep(Duration::from_millis(10)).await
+            }
+            opened => return opened?.write_all(lines.as_bytes()).await,
+        }
+    }
+}
+
+/// A write that fails leaves no part of a line.
+fn append_to_file(path: &Path, lines: &str, rotate_at: Option<u64>) -> io::Result<()> {
+    // A client's copy may be one that it can only write to.
+    let open = || {
+        let for_both = files::private().read(true).append(true).open(path);
+        for_both.or_else(|_| files::private().append(true).open(path))
+    };
     let mut file =
         open().or_else(|_| path.parent().map_or(Ok(()), files::create_directory).and_then(|()| open()))?;
-    let mut length = file.metadata()?.len();
+    let found = file.metadata()?;
+    if rotate_at.is_some() && found.is_file() && found.permissions().mode() & 0o077 != 0 {
+        files::make_private(path)?;
+    }
+    let mut length = found.len();
     if rotate_at.is_some_and(|limit| length > 0 && length + lines.len() as u64 > limit) {
         let older = |number: u32| path.with_added_extension(number.to_string());
         (1..OLD_FILES_KEPT).rev().for_each(|number| drop(fs::rename(older(number), older(number + 1))));

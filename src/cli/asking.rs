@@ -1,5 +1,7 @@
 //! Asking the person at the terminal about a request.
 
+use std::sync::Arc;
+
 use super::output::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
 use crate::{
     adapters::keyboard::Keyboard,
@@ -7,11 +9,11 @@ use crate::{
     domain::{
         error::Result,
         permission::{Request, Verdict, question::Question},
-        select::Selector,
-        task::Task,
+        select::{Filter, Listing, Selector},
+        task::{Task, TaskId},
         text,
     },
-    msgs::protocol::{Answer, Watch},
+    msgs::protocol::{Answer, List, Watch},
 };
 
 /// Returns once the request is closed, by this person or by anyone else. `false` if they cannot be asked.
@@ -110,4 +112,24 @@ async fn read_answers(keyboard: &mut Keyboard, question: &Question) -> Option<Ve
         }
     }
     Some(Verdict::Allow(answers))
+}
+
+/// Resolves with a task below `root` that has an open request. Its worker cannot answer that.
+pub async fn next_below(client: &Client, root: TaskId) -> Arc<Task> {
+    let (filter, mut after_revision) = (Filter { live_only: true, ..Filter::default() }, None);
+    // A daemon that has died is for the caller's own watch to find.
+    while client.has_daemon().await.unwrap_or(false)
+        && let Ok(Listing { tasks, revision, .. }) =
+            client.call(List { filter: filter.clone(), after_revision }).await
+    {
+        let parent = |id: &TaskId| tasks.iter().find(|task| task.task_id == *id)?.parent;
+        let is_below = |task: &Task| std::iter::successors(task.parent, parent).any(|id| id == root);
+        if let Some(task) =
+            tasks.iter().rfind(|task| task.turn.pending_permission.is_some() && is_below(task))
+        {
+            return task.clone();
+        }
+        after_revision = Some(revision);
+    }
+    std::future::pending().await
 }

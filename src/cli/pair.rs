@@ -12,7 +12,8 @@ use super::{
 };
 use crate::{
     adapters::{
-        clients::{Config, McpClient, Registration},
+        clients::{Config, McpClient, Registration, left_alone},
+        repository::real_path,
         store,
     },
     client::Client,
@@ -23,6 +24,8 @@ use crate::{
     },
     msgs::protocol::ChangePairing,
 };
+
+const STATE_DIR: &str = "SUPERVISE_STATE_DIR";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -113,10 +116,22 @@ fn registration(client: &Client, token: &str) -> Result<Registration> {
         .unwrap_or(own);
     let root = client.state.root();
     let elsewhere = (root != origin.absolute(Path::new("~/.supervise")))
-        .then(|| ("SUPERVISE_STATE_DIR", root.to_string_lossy().into()));
+        .then(|| (STATE_DIR, root.to_string_lossy().into()));
     Ok(Registration {
         program: program.to_string_lossy().into(),
         variables: [(TOKEN, token.into())].into_iter().chain(elsewhere).collect(),
+    })
+}
+
+/// A token means nothing in another state directory, and moving the client would hide its tasks.
+fn check_state_dir(client: &Client, config: &Config) -> Result<()> {
+    let is_other = |named: &String| {
+        let named = client.caller.origin().absolute(Path::new(named));
+        real_path(&named) != real_path(client.state.root())
+    };
+    config.variable(STATE_DIR).filter(|named| !named.is_empty() && is_other(named)).map_or(Ok(()), |named| {
+        let hint = "run this again with --state-dir and that directory";
+        Err(left_alone(&config.path, &format!("it has the server keep its state in {named}"), hint))
     })
 }
 
@@ -176,6 +191,7 @@ async fn install(client: &Client, named: Option<McpClient>, args: &Args) -> Resu
                 target,
                 &args.config.as_ref().map_or_else(|| target.config(origin), |file| origin.absolute(file)),
             )?;
+            check_state_dir(client, &config)?;
             let is_current = |token: &String| {
                 known.holder_of(token).is_some_and(|held| held.label == label && held.binds != args.no_bind)
             };
@@ -188,8 +204,9 @@ async fn install(client: &Client, named: Option<McpClient>, args: &Args) -> Resu
         match prepare() {
             Ok((None, path, _)) => say(&format!("{label} is paired already, in {}", path.display())),
             Ok((Some(draft), path, paired)) => {
+                let replaces = paired.is_some() && known.clients.iter().any(|old| old.label == label);
                 added.extend(paired);
-                drafts.push((label, path, draft));
+                drafts.push((label, path, draft, replaces));
             }
             Err(error) => fail(error),
         }
@@ -197,7 +214,12 @@ async fn install(client: &Client, named: Option<McpClient>, args: &Args) -> Resu
     if !drafts.is_empty() {
         client.call(ChangePairing(Change::Add(added))).await?;
     }
-    for (label, path, draft) in drafts {
+    for (label, path, draft, replaces) in drafts {
+        if replaces {
+            say(&format!(
+                "The earlier token of {label} no longer works. A second file needs a --label of its own."
+            ));
+        }
         match draft.put_in_place() {
             Ok(backup) => {
                 let backup = backup

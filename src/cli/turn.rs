@@ -72,6 +72,7 @@ pub async fn follow(
     let (id, turn) = (task.task_id, task.run());
     let await_end = || maybe_done(watch(client, Watch::until_end(Selector::Id(id), None)));
     let mut end = std::pin::pin!(await_end());
+    let mut below = std::pin::pin!(asking::next_below(client, id));
     let mut has_warned = false;
     loop {
         if let Some(gap) = task.turn.not_covered.as_ref().filter(|_| !has_warned) {
@@ -118,6 +119,15 @@ pub async fn follow(
                 _ = frames.tick(), if live_line.is_shown => live_line.draw(&task),
                 () = &mut end, if matches!(*end, MaybeDone::Future(_)) => {}
                 seen = &mut call => break seen?,
+                child = &mut below, if keyboard.is_some() => {
+                    live_line.clear();
+                    if let (Some(at_hand), Some(request)) = (&mut keyboard, &child.turn.pending_permission)
+                        && !asking::attend(client, at_hand, &child, request).await?
+                    {
+                        keyboard = None;
+                    }
+                    below.set(asking::next_below(client, id));
+                }
             }
         };
         if seen.task.run() != turn

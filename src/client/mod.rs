@@ -104,7 +104,7 @@ impl Client {
     pub async fn admit(&self, purpose: Admit) -> Result<()> {
         let may_be_worker = purpose == Admit::ToTakeCharge && self.has_daemon().await.unwrap_or(false);
         if may_be_worker || store::pairing::is_paired(&self.state) {
-            self.call(purpose).await
+            self.call(purpose).await.map(drop)
         } else {
             Ok(())
         }

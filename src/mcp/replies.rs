@@ -122,6 +122,10 @@ fn next_step_of_turn(task: &Task, since_line: u64) -> String {
         Status::Running if task.turn.stalled_since.is_some() => {
             format!("It has been silent for a while. To wait on, {watch}; or stop it with agent_cancel_task.")
         }
+        Status::Waiting if task.parent.is_some() => format!(
+            "It is BLOCKED until the user answers request {}, which a worker cannot do for them. To wait on, {watch}.",
+            task.situation()
+        ),
         Status::Waiting => format!(
             "It is BLOCKED until this is answered. Ask the user, unless they have already said; call agent_answer_permission with task_id={} and request_id={}; then {watch}.",
             task.task_id,

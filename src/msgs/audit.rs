@@ -5,8 +5,8 @@ use tokio::{sync::mpsc, task::JoinHandle};
 
 use super::service::Service;
 use crate::{
-    adapters::{directories::Origin, store::StateDir},
-    domain::{error::Result, settings::Settings},
+    adapters::{directories::Origin, settings, store::StateDir},
+    domain::{environment::Environment, error::Result, settings::Settings},
 };
 
 pub enum AuditMsg {
@@ -32,9 +32,10 @@ impl Logs {
         Self([main].into_iter().chain(copy.map(|path| Log { path: path.into(), rotate_at: None })).collect())
     }
 
-    /// For an event whose client has gone.
+    /// For an event with no client whose settings count.
     pub fn of_daemon(state: &StateDir) -> Self {
-        Self(vec![Log { path: state.audit().into(), rotate_at: None }])
+        let settings = settings::load(state, &Environment::default()).unwrap_or_default();
+        Self(vec![Log { path: state.audit().into(), rotate_at: Some(settings.max_audit_bytes.get()) }])
     }
 }
 

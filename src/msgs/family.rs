@@ -2,18 +2,22 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
+use ractor::ActorRef;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use super::{audit::Logs, task::TaskMsg};
 use crate::{
     adapters::repair::Repaired,
     domain::{
         budget::{Caps, Spending},
         error::{Error, Result},
+        pairing::By,
         permission::Attendance,
         settings::{Dollars, Settings},
+        task::Task,
         usage::Usage,
     },
 };
@@ -23,6 +27,7 @@ pub struct Family {
     /// A worker's own variables would let it choose its own rules, so its work gets these.
     pub repaired: Repaired,
     pub settings: Settings,
+    pub logs: Logs,
     pub allow: Vec<String>,
     pub allowed_tools: Vec<String>,
     pub attendance: Attendance,
@@ -31,6 +36,11 @@ pub struct Family {
     pub purse: Purse,
     /// The budget of its race.
     pub pot: Option<Arc<Purse>>,
+    pub actor: OnceLock<ActorRef<TaskMsg>>,
+    /// A stop carries no message, so whoever cancels the turn signs here.
+    pub canceller: OnceLock<By>,
+    /// The ids of those that its worker opened.
+    pub terminals: Mutex<Vec<String>>,
     /// Set when the turn begins to end.
     pub ending: CancellationToken,
     /// A token for each child's turn.
@@ -87,6 +97,17 @@ impl Family {
 
     fn purses(&self) -> impl Iterator<Item = &Purse> {
         self.line().flat_map(|family| [&family.purse].into_iter().chain(family.pot.as_deref()))
+    }
+
+    pub fn terminals(&self) -> MutexGuard<'_, Vec<String>> {
+        self.terminals.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A worker cannot answer its child's request, and the user is watching an ancestor.
+    pub fn pass_up_request(&self, task: &Task) {
+        for actor in self.line().skip(1).filter_map(|family| family.actor.get()) {
+            let _ = actor.cast(TaskMsg::AskedBelow(task.clone().into()));
+        }
     }
 
     /// Notes what a turn has used so far. An error if a cap that it shares with others is used up.

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use ractor::{ActorRef, RpcReplyPort};
 
-use super::{audit::Logs, family::Family, protocol::Delivery};
+use super::{family::Family, protocol::Delivery};
 use crate::{
     adapters::{
         agents::launcher::Launcher,
@@ -32,6 +32,8 @@ pub enum TaskMsg {
     Opened(Result<Opened>),
     /// A step of the proof has ended, and the files have been looked at since.
     Looked(Box<Finished>, Result<Look>),
+    /// A descendant has an open request.
+    AskedBelow(Arc<Task>),
     /// A limit on time may have been reached.
     Wake,
     /// The budget's word on what all tasks have spent today.
@@ -67,7 +69,7 @@ pub struct TurnOrder {
     pub terms: Terms,
     pub claim: Claim,
     pub settings: Settings,
-    pub logs: Logs,
+
     pub by: By,
     pub family: Arc<Family>,
     pub notifies: bool,

@@ -31,7 +31,8 @@ enum Demand<'a> {
     NewTask,
     /// For a worker, only a task that it started.
     Task(&'a mut Selector),
-    Terminal,
+    /// With the one that is typed into or closed. A person's terminal would lend a worker their standing.
+    Terminal(Option<&'a str>),
     Repository {
         path: &'a Path,
         writes: bool,
@@ -58,10 +59,9 @@ fn demand(request: &mut Request) -> Demand<'_> {
         Request::Undo(call) => Demand::Task(&mut call.task),
         Request::MergeWork(call) => Demand::Task(&mut call.task),
         Request::DiscardWork(call) => Demand::Task(&mut call.task),
-        Request::SpawnTerminal(_)
-        | Request::UseTerminal(_)
-        | Request::PaintTerminal(_)
-        | Request::CloseTerminal(_) => Demand::Terminal,
+        Request::SpawnTerminal(_) | Request::PaintTerminal(_) => Demand::Terminal(None),
+        Request::UseTerminal(call) => Demand::Terminal(call.input.is_some().then_some(&call.id)),
+        Request::CloseTerminal(call) => Demand::Terminal(Some(&call.id)),
         Request::Collab(call) => {
             let reads = matches!(
                 call.action,
@@ -161,8 +161,11 @@ async fn pass_worker(context: &Context, id: TaskId, demand: Demand<'_>) -> Resul
             // `latest` may mean another by the time that it is looked up again.
             *selector = Selector::Id(task.task_id);
         }
-        Demand::Terminal if parent.task.access != Access::Full => {
+        Demand::Terminal(_) if parent.task.access != Access::Full => {
             return Err(cannot("use a terminal without full access"));
+        }
+        Demand::Terminal(Some(id)) if !parent.family.terminals().iter().any(|own| own == id) => {
+            return Err(cannot("type into or close a terminal that it did not open"));
         }
         Demand::Repository { writes: true, .. } if parent.task.access == Access::Read => {
             return Err(cannot("write at read access"));

@@ -33,7 +33,7 @@ use crate::{
         environment::Environment,
         error::{Error, Result},
         pairing::{By, Standing},
-        select::Listing,
+        select::{Listing, Selector},
         settings::Settings,
         task::{Access, Task, TaskId},
     },
@@ -125,14 +125,23 @@ impl Context {
     }
 
     fn logs(&self, settings: &Settings) -> Logs {
-        Logs::new(&self.services.state, settings, self.caller.origin())
+        match &self.parent {
+            Some(parent) => parent.family.logs.clone(),
+            None => Logs::new(&self.services.state, settings, self.caller.origin()),
+        }
     }
 
     /// Puts something that has happened in the audit trail.
     async fn record(&self, task: Option<TaskId>, entry: Entry<'_>) {
-        let logs = self
-            .settings()
-            .map_or_else(|_| Logs::of_daemon(&self.services.state), |settings| self.logs(&settings));
+        let logs = match self.visitor.peer.worker_of {
+            // Its own variables would have the daemon write wherever it likes.
+            Some(id) => {
+                let found = self.services.registry.find(&Selector::Id(id)).await.ok();
+                found.and_then(|found| found.live).map(|live| live.family.logs.clone())
+            }
+            None => self.settings().ok().map(|settings| self.logs(&settings)),
+        };
+        let logs = logs.unwrap_or_else(|| Logs::of_daemon(&self.services.state));
         let _ = self.services.audit.note(logs, entry.line(task, Some(&self.by()))).await;
     }
 

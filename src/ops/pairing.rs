@@ -3,15 +3,18 @@
 use super::Context;
 use crate::{
     adapters::{audit::Entry, store},
-    domain::{error::Result, pairing::Change},
+    domain::{
+        error::Result,
+        pairing::{Change, Standing},
+    },
     msgs::protocol::{Admit, ChangePairing},
 };
 
-pub async fn admit(context: &Context, call: Admit) -> Result<()> {
+pub async fn admit(context: &Context, call: Admit) -> Result<Standing> {
     if call == Admit::ToSponsor {
         context.services.sponsors.add(&context.visitor);
     }
-    Ok(())
+    Ok(context.standing.clone())
 }
 
 /// Nothing is awaited between the read and the write, so two changes cannot cross.

@@ -95,6 +95,7 @@ pub async fn spawn(context: &Context, call: SpawnTerminal) -> Result<Shown> {
             "check the variable SHELL",
         ));
     }
+    context.parent.iter().for_each(|parent| parent.family.terminals().push(shown.terminal.id.clone()));
     Ok(shown)
 }
 

@@ -78,6 +78,7 @@ pub async fn cancel(context: &Context, call: Cancel) -> Result<Arc<Task>> {
     let registry = &context.services.registry;
     let Found { task, live } = registry.find(&call.task).await?;
     if let Some(mut live) = live.filter(|_| call.turn.is_none_or(|turn| turn == task.run())) {
+        live.family.canceller.get_or_init(|| context.by());
         live.actor.cancel();
         let _ = live.record.wait_for(|task| !task.is_live()).await;
     }

@@ -127,3 +127,48 @@ fn it_is_rotated_and_a_torn_line_takes_no_other_with_it() {
     assert!(file(".5").exists() && !file(".6").exists());
     assert!(["", ".1", ".5"].iter().all(|end| fs::metadata(file(end)).unwrap().len() <= 1500));
 }
+
+#[test]
+fn a_pipe_gets_its_copy_and_one_that_nothing_reads_stops_no_other_work() {
+    let world = World::new();
+    let pipe = world.path("pipe");
+    world.program("/usr/bin/mkfifo", [&pipe]).run().succeeds();
+    let run = || world.command(["mock", "say hello"]).env("SUPERVISE_AUDIT_LOG", &pipe).run();
+
+    run().exits(1).notes("nothing reads");
+    world.supervise(["mock", "say hello"]).succeeds();
+
+    let reader = world.program("/bin/sh", ["-c", "exec /bin/cat <>\"$0\""]).arg(&pipe).spawn();
+    run().succeeds();
+    reader.stdout.wait_for("turn_end");
+}
+
+#[test]
+fn our_own_file_is_made_private_and_a_clients_copy_keeps_its_mode() {
+    let world = World::new();
+    let files = [world.directory("home/.supervise").join("audit.jsonl"), world.path("copy")];
+    for (file, mode) in files.iter().zip([0o644, 0o240]) {
+        fs::write(file, "").unwrap();
+        fs::set_permissions(file, fs::Permissions::from_mode(mode)).unwrap();
+    }
+
+    world.command(["mock", "say hello"]).env("SUPERVISE_AUDIT_LOG", &files[1]).run().succeeds();
+
+    assert_eq!(files.map(|file| fs::metadata(file).unwrap().permissions().mode() & 0o777), [0o600, 0o240]);
+}
+
+#[test]
+fn a_turn_has_one_end_however_it_is_stopped_and_a_cancel_says_by_whom() {
+    let world = World::new();
+
+    for stop in [&["cancel", "latest"][..], &["daemon", "crash", "registry"], &["daemon", "stop"]] {
+        let task = world.start(["mock", "--new", "count 1; sleep 600"]);
+        task.wait_for_output("line 1");
+        world.supervise(stop.iter().copied()).succeeds();
+        task.wait();
+    }
+
+    let tasks = |event| world.audited(event).iter().map(|entry| entry["task_id"].clone()).collect::<Vec<_>>();
+    assert_eq!((tasks("turn_start").len(), tasks("turn_start")), (3, tasks("turn_end")));
+    assert!(world.audited("cancel")[0]["by"]["pid"].is_u64());
+}

@@ -53,6 +53,8 @@ fn a_worker_cannot_approve_itself_raise_its_access_or_unpair() {
         ("pair --unpair", "cannot change the pairing"),
         ("config set allow_full_access true", "cannot change the settings"),
         ("daemon stop", "a worker cannot"),
+        ("pair --install cursor", "cannot change the pairing"),
+        ("open waiting", "act as the user"),
         ("term spawn true", "without full access"),
         ("cancel waiting", "did not start"),
         ("send waiting hello", "did not start"),
@@ -137,4 +139,84 @@ fn a_terminal_is_no_way_out_for_a_worker_with_full_access() {
 
     assert_has(log(&world), "cannot change the pairing");
     world.wait_until_nothing_survives();
+}
+
+#[test]
+fn a_worker_cannot_type_into_the_users_terminal_where_it_would_pass_as_a_person() {
+    let world = world_with_worker(
+        "supervise term send $THEIRS 'supervise pair --label mine'; supervise term close $THEIRS
+        supervise term screen $THEIRS; supervise term send $(supervise term spawn /bin/cat) 'in its own'",
+    );
+    let theirs = world.supervise(["term", "spawn", "echo ready; /bin/sh"]).succeeds().stdout;
+
+    world.command(["--access", "full", "type there"]).env("THEIRS", theirs.trim()).run().succeeds();
+
+    let log = log(&world);
+    assert_eq!(log.matches("a terminal that it did not open").count(), 2, "{log}");
+    assert!(log.contains("ready") && log.contains("in its own"), "{log}");
+}
+
+#[test]
+fn a_worker_does_not_choose_where_its_refusals_and_children_are_recorded() {
+    let world = world_with_worker(
+        "export SUPERVISE_AUDIT_LOG=$HOME/.profile; /bin/mkdir sub; cd sub; supervise trust; supervise mock 'say hi'",
+    );
+
+    world.command(["try it"]).env("SUPERVISE_AUDIT_LOG", "../copy").run().succeeds();
+
+    let copy = std::fs::read_to_string(world.project().join("../copy")).unwrap();
+    assert_eq!([copy.matches("worker_refused").count(), copy.matches("turn_start").count()], [1, 2]);
+    assert!(!world.home().join(".profile").exists());
+}
+
+#[test]
+fn a_worker_continues_and_merges_its_child_but_not_in_a_directory_that_the_user_added() {
+    let world = world_with_worker(
+        "case $prompt in
+        *first*) supervise mock --isolate -n child 'write a.txt a' && supervise -r child 'write b.txt b' &&
+            supervise merge child; supervise mock -n other 'say hi';;
+        *) supervise -r other 'say again';; esac",
+    );
+    let (clone, _) = two_sides(&world);
+
+    clone.command(["-n", "parent", "the first turn"]).run().succeeds();
+    assert_eq!(
+        world.audited("merge").first().map(|merge| &merge["files"]),
+        Some(&json!(2)),
+        "{}",
+        log(&world)
+    );
+
+    clone.command(["-r", "other", "say hi", "--add-dir"]).arg(world.directory("private")).run().succeeds();
+    clone.command(["-r", "parent", "once more"]).run().succeeds();
+    assert_has(log(&world), "outside the directories");
+}
+
+#[test]
+fn a_process_that_is_kept_running_can_do_nothing_once_the_turn_is_over() {
+    let world = world_with_worker(
+        "(until [ -e $HOME/go ]; do /bin/sleep 0.05; done; supervise mock 'say hi'; supervise pair --label mine; echo tried) &",
+    );
+    world.supervise(["--keep-running", "leave one behind"]).succeeds();
+
+    std::fs::write(world.home().join("go"), "").unwrap();
+
+    eventually("it has tried", || log(&world).contains("tried"));
+    assert_has(log(&world), "once its turn is over");
+    assert_has(log(&world), "cannot change the pairing");
+}
+
+#[test]
+fn a_childs_request_is_put_to_the_person_who_started_its_parent() {
+    let world = world_with_worker(
+        "supervise mock --bg -n child 'run true'; until supervise wait child; do /bin/sleep 0.05; done",
+    );
+
+    let mut terminal = world.command(["-n", "parent", "delegate this"]).in_terminal();
+    terminal.wait_for("Allow?");
+    terminal.types("y\r");
+
+    assert_has(terminal.exits(0), "? mock (task-2");
+    assert_has(world.task("parent").transcript(), "is waiting for an answer to req-");
+    assert_eq!(world.audited("permission")[0]["by"]["standing"], "person");
 }

@@ -29,7 +29,7 @@ use crate::{
     },
     msgs::{
         Services,
-        audit::{Audit, Logs},
+        audit::Audit,
         registry::{Found, Live, RegistryMsg},
         task::{TaskHandle, TurnOrder},
         terminal::TerminalHandle,
@@ -68,7 +68,6 @@ struct Entry {
     tasks_kept: usize,
     /// For whom old tasks' worktrees are removed when this turn ends.
     user: User,
-    logs: Logs,
 }
 
 impl Actor for RegistryActor {
@@ -206,7 +205,10 @@ impl Entry {
             let task = Arc::make_mut(&mut task);
             task.total_output_lines = self.live.feed.total_lines();
             task.abandon_turn(status, cause, Timestamp::now());
-            audit.note(self.logs.clone(), audit::Entry::turn_end(task).line(Some(task.task_id), None));
+            audit.note(
+                self.live.family.logs.clone(),
+                audit::Entry::turn_end(task).line(Some(task.task_id), None),
+            );
         }
         task
     }
@@ -262,7 +264,7 @@ impl Registry {
             inheritance: order.launcher.inheritance,
             state: self.services.state.clone(),
         };
-        let (family, logs) = (order.family.clone(), order.logs.clone());
+        let family = order.family.clone();
         let actor = TaskActor {
             services: self.services.clone(),
             registry: self.myself.clone(),
@@ -286,7 +288,6 @@ impl Registry {
             admission: None,
             tasks_kept,
             user,
-            logs,
         };
         Ok(self.turns.entry(id).insert_entry(entry).into_mut())
     }

@@ -75,7 +75,8 @@ impl State {
                 Effect::PauseClock(patience) => {
                     self.clock.pause(patience, Instant::now());
                     self.check_clock_soon();
-                    self.notify();
+                    self.notify(&self.turn.task);
+                    self.kin.family.pass_up_request(&self.turn.task);
                 }
                 Effect::ResumeClock => {
                     self.clock.resume(Instant::now());
@@ -146,7 +147,7 @@ impl State {
         };
         let (start, myself) = (start.line(Some(*task_id), Some(&self.by)), self.myself.clone());
         let started = move |outcome| drop(myself.cast(TaskMsg::Recorded(outcome)));
-        self.trail = Some(self.services.audit.trail(self.logs.clone(), start, started));
+        self.trail = Some(self.services.audit.trail(self.kin.family.logs.clone(), start, started));
         self.stage = Stage::Recording(Box::new((launch, protocol)));
         Ok(())
     }
@@ -299,11 +300,23 @@ impl State {
         });
     }
 
-    pub(super) fn notify(&self) {
+    pub(super) fn asked_below(&mut self, task: &Task) {
+        let Some(request) = &task.turn.pending_permission else { return };
+        let note = format!(
+            "{} is waiting for an answer to {}: it {}",
+            task.task_id,
+            request.id,
+            request.summary(300)
+        );
+        self.perform([Effect::Note(Kind::Note, note)]);
+        self.notify(task);
+    }
+
+    pub(super) fn notify(&self, task: &Task) {
         if self.notifies {
             notification::announce(
                 &self.services.program,
-                &self.turn.task,
+                task,
                 &self.launcher.environment,
                 self.launcher.inheritance,
             );

@@ -42,9 +42,12 @@ impl State {
         task.turn.warnings.extend(today.err().map(|error| error.to_string()));
         records::shelve_long_result(&self.services.state, task);
         let task = &self.turn.task;
-        let budget_stop = was_over_budget.then_some(Entry::BudgetStop { reason: task.turn.error.as_deref() });
-        let cause = budget_stop.or((task.turn.status == Status::Canceled).then_some(Entry::Cancel));
-        cause.into_iter().chain([Entry::turn_end(task)]).for_each(|entry| self.audit(entry, None));
+        if was_over_budget {
+            self.audit(Entry::BudgetStop { reason: task.turn.error.as_deref() }, None);
+        } else if task.turn.status == Status::Canceled {
+            self.audit(Entry::Cancel, self.kin.family.canceller.get());
+        }
+        self.audit(Entry::turn_end(task), None);
         if let Some(trail) = self.trail.take() {
             let unwritten = trail.close().await.err().filter(|_| self.was_launched);
             self.turn.task.turn.warnings.extend(unwritten.map(|error| error.to_string()));
@@ -53,7 +56,7 @@ impl State {
         self.kin.leave();
         // Whoever cancels a task knows that it has ended.
         if self.turn.task.turn.status != Status::Canceled {
-            self.notify();
+            self.notify(&self.turn.task);
         }
     }
 

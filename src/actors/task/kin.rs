@@ -15,6 +15,7 @@ pub struct Kin {
 
 impl Kin {
     pub fn new(family: Arc<Family>, myself: ActorRef<TaskMsg>) -> Self {
+        family.actor.get_or_init(|| myself.clone());
         let tie = family.parent.as_ref().map(|parent| {
             let dismissed = parent.dismissed();
             let follow = tokio::spawn(async move {

@@ -36,7 +36,7 @@ use crate::{
     },
     msgs::{
         Services,
-        audit::{Logs, Trail},
+        audit::Trail,
         protocol::Delivery,
         registry::RegistryMsg,
         task::{TaskMsg, TurnOrder},
@@ -68,7 +68,7 @@ pub struct State {
     launcher: Launcher,
     turn: Turn,
     transcript: Transcript,
-    logs: Logs,
+
     /// Who started the turn, and who is answering a request just now.
     by: By,
     answerer: Option<By>,
@@ -112,17 +112,7 @@ impl Actor for TaskActor {
     ) -> Result<State, ActorProcessingErr> {
         let Assignment { order, transcript, drafts } = assignment;
         let TurnOrder {
-            mut launcher,
-            policy,
-            terms,
-            settings,
-            logs,
-            by,
-            family,
-            notifies,
-            request,
-            reviewer,
-            ..
+            mut launcher, policy, terms, settings, by, family, notifies, request, reviewer, ..
         } = order;
         let task = Task::clone(&drafts.borrow());
         launcher.environment.set(TURN_MARKER, task.turn_marker());
@@ -139,7 +129,6 @@ impl Actor for TaskActor {
             launcher,
             turn: Turn::new(task, terms),
             transcript,
-            logs,
             by,
             answerer: None,
             proving: proving::Proving::new(request, reviewer),
@@ -169,6 +158,7 @@ impl Actor for TaskActor {
             TaskMsg::Saving(done, total) => state.show_saving(done, total),
             TaskMsg::Opened(opened) => state.first_snapshot_taken(opened),
             TaskMsg::Looked(finished, look) => state.looked(*finished, look),
+            TaskMsg::AskedBelow(task) => state.asked_below(&task),
             TaskMsg::Wake => state.check_clock(),
             TaskMsg::Spent(today, then) => state.spent(today, then),
             TaskMsg::Recorded(outcome) => state.recorded(outcome),

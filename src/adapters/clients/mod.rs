@@ -96,9 +96,14 @@ impl Config {
     pub fn read(client: McpClient, path: &Path) -> Result<Self> {
         let text = match fs::read_to_string(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                return Err(left_alone(path, "it is not UTF-8", "save it as UTF-8, then try again"));
+            }
             read => Some(read.doing("read", path)?),
         };
-        Ok(Self { client, path: path.canonicalize().unwrap_or_else(|_| path.into()), text })
+        // A link may lead to a file that is yet to be made.
+        let named = path.read_link().map_or(path.into(), |target| path.with_file_name(target));
+        Ok(Self { client, path: named.canonicalize().unwrap_or(named), text })
     }
 
     fn body(&self) -> &str {
@@ -119,14 +124,15 @@ impl Config {
             McpClient::Codex => toml::register(self.body(), registration),
             client => json::register(self.body(), client, registration),
         };
-        let edited = edited.map_err(|reason| {
-            Error::refused(
-                format!("{} was left alone: {reason}", self.path.display()),
-                "correct the file, then try again",
-            )
-        })?;
+        let edited =
+            edited.map_err(|reason| left_alone(&self.path, &reason, "correct the file, then try again"))?;
         if edited == self.body() {
             return Ok(None);
+        }
+        // The rename would replace it all the same.
+        if self.path.metadata().is_ok_and(|file| file.permissions().readonly()) {
+            let hint = "make it writable, or paste in what `supervise pair --label NAME` prints";
+            return Err(left_alone(&self.path, "it is read-only", hint));
         }
         let mark = if self.text.as_ref().is_some_and(|text| text.starts_with(BYTE_ORDER_MARK)) {
             BYTE_ORDER_MARK
@@ -147,6 +153,10 @@ impl Config {
             old: self.text.clone(),
         }))
     }
+}
+
+pub fn left_alone(path: &Path, reason: &str, hint: &str) -> Error {
+    Error::refused(format!("{} was left alone: {reason}", path.display()), hint)
 }
 
 /// It is removed if it is dropped. Like the backup, it is for its owner alone, since it holds a token.

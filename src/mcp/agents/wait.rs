@@ -10,6 +10,7 @@ use super::read;
 use crate::{
     domain::{
         error::{Error, Result},
+        pairing::Standing,
         select::Selector,
         task::{Task, TaskId},
         text,
@@ -20,7 +21,7 @@ use crate::{
         progress, replies,
         tool::{Answer, Invocation},
     },
-    msgs::protocol::{Cancel, Watch, Watched},
+    msgs::protocol::{Admit, Cancel, Watch, Watched},
 };
 
 /// A wait for the end shows only a little of what happened meanwhile, to spare the model's context.
@@ -69,6 +70,19 @@ impl Wait {
         loop {
             let (task, answer) =
                 self.look(invocation, deadline.saturating_duration_since(Instant::now())).await?;
+            // A worker cannot answer, and nor can a form in its client. So it waits for the user to.
+            if let Some(request) = &task.turn.pending_permission
+                && let Standing::Worker { .. } = invocation.client.call(Admit::ToCall).await?
+            {
+                let closed = Watch {
+                    seen: Some(request.id.clone()),
+                    ..Watch::until_end(Selector::Id(task.task_id), None)
+                };
+                match tokio::time::timeout_at(deadline, invocation.client.call(closed)).await {
+                    Ok(Ok(_)) => continue,
+                    _ => return Ok(answer),
+                }
+            }
             match asking::ask(invocation, &task, self) {
                 Some(Asking::Parked(form)) => return Ok(Answer::Other(form.into())),
                 Some(Asking::Open(asked)) => {

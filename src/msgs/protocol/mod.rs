@@ -145,7 +145,7 @@ calls! {
     ListTerminals => Vec<Terminal>,
     PaintTerminal => Painted,
     CloseTerminal => Shown,
-    Admit => (),
+    Admit => pairing::Standing,
     ChangePairing => (),
     Inspect => Tree,
     Shutdown => (),

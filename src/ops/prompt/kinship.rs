@@ -42,8 +42,8 @@ pub fn check_task(parent: &Parent, child: &Task, call: &Prompt, origin: Origin) 
         return Err(beyond(task, &format!("run {}, which cannot ask for permission", child.agent)));
     }
     parent.check_within(&child.home())?;
-    call.add_dirs
-        .iter()
+    // The user may have given the child directories of its own, in an earlier turn.
+    (child.add_dirs.iter().chain(&call.add_dirs))
         .try_for_each(|directory| parent.check_within(&origin.workspace(directory, &family.settings)?))
 }
 

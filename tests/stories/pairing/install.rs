@@ -87,3 +87,48 @@ fn a_file_that_does_not_parse_is_left_alone_and_nothing_is_paired() {
     }
     world.supervise(["pair", "--status"]).succeeds().shows("Nothing is paired");
 }
+
+#[test]
+fn a_file_that_is_read_only_in_utf16_or_for_another_state_directory_is_left_alone() {
+    let world = World::new();
+    let install = || world.supervise(["pair", "--install", "cursor"]).exits(1).notes("left alone");
+    let elsewhere = json!({"mcpServers": {"supervise": {"env": {"SUPERVISE_STATE_DIR": "~/other"}}}});
+
+    let path = save(&world, ".cursor/mcp.json", &elsewhere.to_string());
+    install().notes("~/other").notes("--state-dir");
+    fs::write(&path, b"\xff\xfe{\0}\0").unwrap();
+    install().notes("save it as UTF-8");
+    fs::write(&path, "{}").unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o444)).unwrap();
+    install().notes("read-only");
+
+    world.supervise(["pair", "--status"]).succeeds().shows("Nothing is paired");
+}
+
+#[test]
+fn a_link_stays_a_link_and_a_token_that_no_longer_works_is_replaced() {
+    let world = World::new();
+    let (link, file) =
+        (world.directory("home/.cursor").join("mcp.json"), world.home().join("dotfiles/mcp.json"));
+    std::os::unix::fs::symlink("../dotfiles/mcp.json", &link).unwrap();
+    let as_a_person = |arguments: &[&str]| {
+        let terminal = world.command(["pair"].iter().chain(arguments).copied()).in_terminal();
+        terminal.exits(0);
+    };
+    let install_and_call = || {
+        as_a_person(&["--install"]);
+        let config: Value = fs::read_to_string(&file).unwrap().parse().unwrap();
+        let token = text(&config["mcpServers"]["supervise"]["env"]["SUPERVISE_TOKEN"]);
+        world.command(["mcp"]).env("SUPERVISE_TOKEN", token).mcp().call("agent_list_tasks", json!({}));
+    };
+
+    install_and_call();
+    for change in [&["--revoke", "cursor"][..], &["--unpair"], &["--label", "cursor"]] {
+        as_a_person(change);
+        install_and_call();
+    }
+
+    assert!(link.is_symlink());
+    let second = world.command(["pair", "--install", "cursor", "--config", "second.json"]).in_terminal();
+    second.wait_for("earlier token of cursor no longer works");
+}
