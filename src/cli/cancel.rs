@@ -5,19 +5,22 @@ use super::{
 };
 use crate::{
     client::{Client, Reader},
-    domain::{error::Result, select::Selector},
+    domain::{error::Result, race, select::Selector},
     msgs::protocol::Cancel,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An id, part of one, a name, `latest` or `running` [default: this directory's latest]
+    /// An id, part of one, a name, `latest`, `running`, or a race's id [default: this directory's latest]
     task: Option<String>,
     #[command(flatten)]
     format: Format,
 }
 
 pub async fn cancel(client: &Client, args: Args) -> Result<Exit> {
+    if let Some(race_id) = args.task.clone().filter(|text| race::is_id(text)) {
+        return super::race::cancel(client, race_id, args.format.json).await.map(|()| Exit::Done);
+    }
     let found =
         Reader::open(client).await?.find(Selector::text_or_latest_in(args.task, &client.caller.cwd)).await?;
     // Even for a finished task: a daemon that starts sweeps up after one that was killed.

@@ -21,12 +21,18 @@ pub struct Args {
 }
 
 pub async fn discard(client: &Client, args: Args) -> Result<Exit> {
-    let named: Vec<_> =
-        if args.tasks.is_empty() { vec![None] } else { args.tasks.iter().cloned().map(Some).collect() };
-    for task in named {
-        discard_one(client, Selector::text_or_latest_in(task, &client.caller.cwd), &args).await?;
+    let select = |task| Selector::text_or_latest_in(task, &client.caller.cwd);
+    if args.tasks.len() < 2 {
+        return discard_one(client, select(args.tasks.first().cloned()), &args).await.map(|()| Exit::Done);
     }
-    Ok(Exit::Done)
+    let mut exit = Exit::Done;
+    for task in &args.tasks {
+        if let Err(error) = discard_one(client, select(Some(task.clone())), &args).await {
+            output::error(&error.message, &error.hint);
+            exit = Exit::Failed;
+        }
+    }
+    Ok(exit)
 }
 
 async fn discard_one(client: &Client, task: Selector, args: &Args) -> Result<()> {

@@ -97,6 +97,7 @@ pub fn transcript(items: &[Item], view: View, tag: &str) -> io::Result<()> {
 pub fn status_style(task: &Task) -> Style {
     match task.turn.status {
         Status::Running if task.turn.stalled_since.is_none() => CYAN,
+        Status::Done if task.turn.verdict == Some(crate::domain::review::Verdict::Fail) => RED,
         Status::Done if task.turn.denials.is_empty() => GREEN,
         Status::Running | Status::Waiting | Status::Done => YELLOW,
         Status::Failed | Status::Interrupted => RED,

@@ -16,6 +16,7 @@ use super::{
     output::{self, BOLD, CYAN, DIM, YELLOW, paint},
     piped,
     run::{Interrupts, Terms},
+    trust,
 };
 use crate::{
     adapters::keyboard::Keyboard,
@@ -51,29 +52,40 @@ pub struct Args {
 }
 
 pub async fn race(client: &Client, args: Args) -> Result<Exit> {
-    let (keyboard, message) = (Keyboard::open(), args.message.join(" "));
-    let is_new = !(args.agents.starts_with(race::PREFIX) && message.is_empty());
+    let (mut keyboard, message) = (Keyboard::open(), args.message.join(" "));
+    let is_new = !(race::is_id(&args.agents) && message.is_empty());
     if is_new && message.trim().is_empty() {
         return Err(Error::usage(
             "the message is blank",
             "put it after the agents: supervise race claude,codex \"fix the test\"",
         ));
     }
-    let text = if is_new { piped::complete(message, &client.settings()?)? } else { message };
-    let mut interrupts = Interrupts::catch(client)?;
-    let standings = if is_new {
-        let agents =
+    let start = if is_new {
+        let settings = client.settings()?;
+        let agents: Vec<String> =
             args.agents.split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect();
-        let presence = Presence::of(args.bg, keyboard.is_some());
-        client
-            .call(StartRace {
-                agents,
-                prompt: Prompt { text, presence, ..args.terms.into() },
-                first: args.first,
-            })
-            .await?
+        let (text, presence) =
+            (piped::complete(message, &settings)?, Presence::of(args.bg, keyboard.is_some()));
+        let prompt = Prompt { text, presence, ..args.terms.into() };
+        if let Some(keyboard) = &mut keyboard {
+            for agent in &agents {
+                trust::offer_for(
+                    client,
+                    keyboard,
+                    &Prompt { agent: Some(agent.clone()), ..prompt.clone() },
+                    &settings,
+                )
+                .await;
+            }
+        }
+        Some(StartRace { agents, prompt, first: args.first })
     } else {
-        client.call(WatchRace { race_id: args.agents, seen: None, limit: None }).await?
+        None
+    };
+    let mut interrupts = Interrupts::catch(client)?;
+    let standings = match start {
+        Some(start) => client.call(start).await?,
+        None => client.call(WatchRace { race_id: args.agents, seen: None, limit: None }).await?,
     };
     let race_id = standings.race_id.clone();
     if args.bg {
@@ -88,9 +100,13 @@ pub async fn race(client: &Client, args: Args) -> Result<Exit> {
     tokio::select! {
         ended = follow(client, standings, keyboard) => Ok(report(&ended?, args.json)),
         () = interrupts.next() => {
+            if io::stderr().is_terminal() {
+                // The terminal has echoed ^C where the table would start.
+                output::note("");
+            }
             // Leaving a race that was only being followed cancels nothing.
             if is_new {
-                tokio::select! { ended = cancel(client, race_id) => drop(report(&ended?, args.json)), () = interrupts.next() => {} }
+                tokio::select! { ended = cancel(client, race_id, args.json) => ended?, () = interrupts.next() => {} }
             }
             Ok(Exit::Cancelled)
         }
@@ -130,12 +146,13 @@ async fn follow(
     Ok(standings)
 }
 
-async fn cancel(client: &Client, race_id: String) -> Result<Standings> {
+pub async fn cancel(client: &Client, race_id: String, as_json: bool) -> Result<()> {
     let mut seen = None;
     loop {
         let standings = client.call(WatchRace { race_id: race_id.clone(), seen, limit: None }).await?;
         if standings.is_over {
-            return Ok(standings);
+            report(&standings, as_json);
+            return Ok(());
         }
         let live = standings.entrants.iter().chain(&standings.judge).filter(|task| task.is_live());
         join_all(live.map(|task| client.call(Cancel { task: Selector::Id(task.task_id), turn: None }))).await;

@@ -102,11 +102,14 @@ pub fn table(tasks: &[Arc<Task>], columns: Option<usize>) -> String {
     let now = Timestamp::now();
     let cells = |(index, task): (usize, &Arc<Task>)| {
         let is_denied = task.turn.status == Status::Done && !task.turn.denials.is_empty();
-        let prompt = text::headline(task.prompts.last().map_or("", String::as_str), 200);
+        let prompt = text::headline(task.title(), 200);
         [
             (index + 1).to_string(),
             format!("{}{}", branch(task, tasks), task.task_id),
-            if is_denied { "done, denied" } else { task.state() }.into(),
+            match task.turn.verdict {
+                Some(verdict) => format!("{}, {verdict}", task.state()),
+                None => if is_denied { "done, denied" } else { task.state() }.into(),
+            },
             text::headline(&task.agent, 20),
             text::duration(task.elapsed(now)),
             task.usage.cost_label().unwrap_or_else(|| "?".into()),

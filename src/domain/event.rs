@@ -82,7 +82,7 @@ impl Outcome {
             resets_at,
             ..Self::failed(Error::refused(
                 format!("a usage limit was reached ({agents_words}); {when}"),
-                hint,
+                format!("{hint}; a follow-up that names another agent hands the task over now"),
             ))
         }
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     error::{Error, Result},
-    task::Task,
+    task::{Status, Task},
     text,
 };
 
@@ -122,6 +122,10 @@ impl Merge {
         if !left_out.is_empty() {
             let left_out = names(left_out);
             lines.push(format!("NOT merged, being submodules or repositories of their own: {left_out}"));
+        }
+        if task.standard.is_set() && task.turn.status != Status::Done {
+            lines
+                .push(format!("This work has NOT passed its check or review: the task is {}.", task.state()));
         }
         lines.extend(notes.iter().cloned());
         lines.extend(way_back.iter().map(|command| format!("To take it back: {command}")));

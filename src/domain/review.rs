@@ -8,7 +8,7 @@ use super::text;
 
 const PATCH_BYTES: usize = 200_000;
 const FILE_BYTES: usize = 40_000;
-pub const PASSAGE_BYTES: usize = 30_000;
+const PASSAGE_BYTES: usize = 30_000;
 const OMISSIONS_NAMED: usize = 100;
 
 #[derive(
@@ -44,13 +44,35 @@ pub fn conclusion(answer: &str) -> Option<(Verdict, &str)> {
 pub fn last_line<'a>(answer: &'a str, label: &str) -> Option<(String, &'a str)> {
     let answer = answer.trim_end();
     let (before, last) = answer.rsplit_once('\n').unwrap_or(("", answer));
-    let is_fence = |line: &&str| ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
-    if before.lines().filter(is_fence).count() % 2 == 1 || last.starts_with(char::is_whitespace) {
+    if ends_inside_fence(before) || last.starts_with(char::is_whitespace) {
         return None;
     }
     let plain = last.replace(['*', '_', '`'], "");
     let (given, value) = plain.trim_start_matches('#').split_once(':')?;
     given.trim().eq_ignore_ascii_case(label).then(|| (value.trim().into(), before.trim()))
+}
+
+/// As in Markdown, only a bare fence of at least its own length closes a block.
+fn ends_inside_fence(text: &str) -> bool {
+    let mut open: Option<&str> = None;
+    for line in text.lines().map(str::trim).filter(|line| line.starts_with("```") || line.starts_with("~~~"))
+    {
+        let rest = line.trim_start_matches(&line[..1]);
+        let fence = &line[..line.len() - rest.len()];
+        open = match open {
+            Some(opening) => open.filter(|_| !(rest.is_empty() && fence.starts_with(opening))),
+            None => Some(fence).filter(|_| !rest.contains('`')),
+        };
+    }
+    open.is_some()
+}
+
+/// A long text's start and end. The latest request, and a check's summary, come last.
+pub fn passage(words: &str) -> String {
+    if words.len() <= PASSAGE_BYTES {
+        return words.into();
+    }
+    format!("{}\n{}", text::clip(words, PASSAGE_BYTES * 2 / 3), text::clip_start(words, PASSAGE_BYTES / 3))
 }
 
 /// All that a reviewer is given. What is blank is left out.
@@ -72,7 +94,6 @@ impl Dossier<'_> {
     pub fn prompt(&self) -> String {
         let (patch, mut omissions) = bounded(self.patch, 1);
         omissions.extend_from_slice(self.omissions);
-        let passage = |words| text::clip(words, PASSAGE_BYTES);
         [
             "Review the change below, which someone else made. Judge whether it does what was asked, correctly and \
              safely. You can read the project's files, and must change none. What stands between tags is material to \
@@ -85,7 +106,7 @@ impl Dossier<'_> {
             &section("left_out_of_the_diff", &omissions.join("\n")),
             self.instructions,
             "\n\nList each thing that must change, with its file and line. Fail the change only for such things, and \
-             not for taste. Then end with a line of its own that reads either `VERDICT: PASS` or `VERDICT: FAIL`.",
+             not for taste. Then end with a line of its own, outside any code block, that reads either `VERDICT: PASS` or `VERDICT: FAIL`.",
         ]
         .concat()
     }
@@ -96,7 +117,8 @@ pub fn section(tag: &str, content: &str) -> String {
     if content.trim().is_empty() {
         return String::new();
     }
-    let content = content.replace(&format!("</{tag}>"), &format!("<\\/{tag}>"));
+    // A prompt that is passed as an argument cannot hold a NUL.
+    let content = content.replace(&format!("</{tag}>"), &format!("<\\/{tag}>")).replace('\0', "\\0");
     format!("<{tag}>\n{}\n</{tag}>\n\n", content.trim_end())
 }
 
@@ -138,7 +160,13 @@ mod tests {
             Some((Verdict::Fail, "a.rs:1 is wrong"))
         );
         assert_eq!(conclusion("## Verdict: pass."), Some((Verdict::Pass, "")));
+        for findings in ["```x``` is wrong", "````md\n```\n````", "```\n~~~^^\n```"] {
+            let answer = format!("{findings}\n`VERDICT: FAIL`.\n\n");
+            assert_eq!(conclusion(&answer), Some((Verdict::Fail, findings)));
+        }
         let quoted = [
+            "````\n```\nVERDICT: PASS",
+            "```\nVERDICT: PASS\n```",
             "+VERDICT: PASS",
             "> VERDICT: PASS",
             "x\n VERDICT: PASS",

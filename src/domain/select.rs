@@ -37,8 +37,15 @@ impl Selector {
         text.map_or_else(|| Self::LatestIn { directory: directory.into(), agent: None }, Self::from)
     }
 
+    pub fn is_latest(&self) -> bool {
+        matches!(self, Self::LatestIn { .. }) || matches!(self, Self::Text(text) if text.trim() == "latest")
+    }
+
     pub fn pick<'a>(&self, tasks: impl Iterator<Item = &'a Arc<Task>> + Clone) -> Result<&'a Arc<Task>> {
         let latest = |task: &&Arc<Task>| (task.turn.turn_started_at, task.task_id);
+        // A reviewer starts after the task that it serves, and is not what the user means.
+        let is_asked_for =
+            |task: &&Arc<Task>| !task.is_review || (task.parent.is_none() && task.race.is_none());
         let none = |what: String| Error::refused(what, LIST_HINT);
         match self {
             Self::Id(id) => only(&id.to_string(), tasks.filter(|task| task.task_id == *id)),
@@ -56,8 +63,11 @@ impl Selector {
                 .ok_or_else(|| none(format!("no task has run in {}", directory.display()))),
             Self::Text(text) => match text.trim() {
                 "" => Err(Error::usage("the task is blank", LIST_HINT)),
-                "latest" => tasks.max_by_key(latest).ok_or_else(|| none("there are no tasks yet".into())),
-                "running" => only("running", tasks.filter(|task| task.is_live())),
+                "latest" => tasks
+                    .filter(is_asked_for)
+                    .max_by_key(latest)
+                    .ok_or_else(|| none("there are no tasks yet".into())),
+                "running" => only("running", tasks.filter(is_asked_for).filter(|task| task.is_live())),
                 text => {
                     // `task-1` means the first task, though `task-10` starts the same way.
                     let counter = text.strip_prefix("task-").and_then(|rest| rest.parse().ok());

@@ -146,6 +146,14 @@ impl Task {
         self.prompts.push(text::clip(prompt, PROMPT_PREVIEW_BYTES).into_owned());
     }
 
+    /// The latest message, for a listing. A review's first line names its subject.
+    pub fn title(&self) -> &str {
+        match &self.prompts[..] {
+            [only] if self.is_review => only.lines().next().unwrap_or_default(),
+            prompts => prompts.last().map_or("", String::as_str),
+        }
+    }
+
     pub fn has_finished_plan(&self) -> bool {
         self.plan_only && self.turn.status == Status::Done
     }
@@ -164,6 +172,9 @@ impl Task {
         turn.is_error = matches!(status, Status::Failed | Status::Interrupted);
         (turn.error, turn.hint) = error.map(|error| (error.message, error.hint)).unzip();
         (turn.stalled_since, turn.pending_permission, turn.resumes_at) = (None, None, None);
+        if turn.proof.stage == Some(rounds::Stage::Reviewing) {
+            turn.proof.review_usage = Some(turn.proof.review_usage.unwrap_or_default().cut_short());
+        }
         (turn.snapshot_progress, turn.proof.stage, turn.ended_at) = (None, None, Some(now));
     }
 
@@ -240,6 +251,7 @@ impl Task {
         let tests = turn.changed.about_tests();
         denials
             .chain(tests)
+            .chain(turn.proof.check.as_ref().and_then(rounds::Check::about_rewrites))
             .chain(ended)
             .chain(advice)
             .chain(kept)

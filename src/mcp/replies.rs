@@ -205,7 +205,7 @@ pub fn listing(listing: &Listing, offset: usize, most: usize) -> Answer {
         let fields = record(task, LISTED_CHARS);
         let Some(left) = room.checked_sub(fields.to_string().len()) else { break };
         room = left;
-        let prompt = text::headline(task.prompts.last().map_or("", String::as_str), 120);
+        let prompt = text::headline(task.title(), 120);
         rows.push(format!("{} in {}: {prompt}", headline(task), task.cwd.display()));
         tasks.push(fields);
     }

@@ -11,6 +11,7 @@ use crate::{
     domain::{
         error::{Error, Result},
         isolation::Isolation,
+        race::Part,
         select::Selector,
         task::Task,
     },
@@ -76,6 +77,12 @@ async fn reserve(context: &Context, selector: &Selector) -> Result<Reservation> 
     let reservation = context.services.registry.reserve(selector).await?;
     context.caller.origin().check_allowed(&reservation.task.home(), &context.settings()?)?;
     context.check_not_open(reservation.task.task_id)?;
+    if let Some(Part { race_id, .. }) = reservation.task.race.as_ref().filter(|_| selector.is_latest()) {
+        return Err(Error::usage(
+            format!("the latest tasks are those of {race_id}, and the last to start need not be its winner"),
+            format!("name one; `supervise race {race_id}` or agent_race lists them"),
+        ));
+    }
     Ok(reservation)
 }
 

@@ -59,3 +59,40 @@ fn a_race_of_three_ends_with_one_merged_and_nothing_left() {
     assert_eq!(world.program("git", ["worktree", "list"]).run().stdout.lines().count(), 1);
     assert_eq!(world.survivors(), []);
 }
+
+#[test]
+fn each_round_of_a_session_is_counted_once() {
+    let world = lab::world();
+    for agent in ["claude", "codex"] {
+        let once = world.supervise([agent, "--new", "SAY Done.", "--json"]).succeeds().json();
+
+        let check = "echo 'SAY Again.'; false";
+        let thrice =
+            world.supervise([agent, "--new", "SAY Done.", "--verify", check, "--json"]).exits(1).json();
+
+        for field in ["output_tokens", "input_tokens", "cost_usd"] {
+            let [once, thrice] = [&once, &thrice].map(|task| task["usage"][field].as_f64().unwrap_or(0.0));
+            assert!((3.0 * once - thrice).abs() < 1e-6, "{agent}, {field}: {once} and {thrice}");
+        }
+    }
+}
+
+#[test]
+fn codex_takes_over_from_claude_and_the_work_of_both_can_be_undone() {
+    let world = lab::world();
+    let write = |name: &str| {
+        format!("Do this: ;; WRITE {} text ;; SAY Written.", world.project().join(name).display())
+    };
+    world.supervise(["claude", "-n", "job", &write("first.txt")]).succeeds();
+
+    world
+        .supervise(["codex", "-r", "job", &write("second.txt")])
+        .succeeds()
+        .notes("codex takes over from claude");
+
+    for name in ["second.txt", "first.txt"] {
+        assert!(world.project().join(name).exists());
+        world.supervise(["undo", "job"]).succeeds();
+        assert!(!world.project().join(name).exists());
+    }
+}

@@ -133,6 +133,7 @@ fn a_usage_limit_fails_the_turn_at_once_with_its_name_and_reset_time() {
         .exits(1)
         .notes("five_hour")
         .notes(&resets_at.to_string())
+        .notes("names another agent")
         .notes("--wait-for-limit");
 
     assert_eq!(claude.launches().len(), 1);

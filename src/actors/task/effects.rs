@@ -228,6 +228,7 @@ impl State {
             }
             None if self.turn.awaits_proof(&mut ending) => {
                 self.proving.remains = Some(Remains { ending, last_words, unfinished });
+                self.kin.about_children().iter().for_each(|remark| self.turn.warn(remark));
                 self.look_after(async { Finished::Agent });
             }
             None => {

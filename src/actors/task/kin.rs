@@ -29,16 +29,17 @@ impl Kin {
 
     /// Stops the children. Returns what a reader of this turn should know.
     pub fn begin_to_end(&self) -> Vec<String> {
-        let Family { parent, children, ending, .. } = &*self.family;
+        let Family { parent, ending, .. } = &*self.family;
         ending.cancel();
         let as_child = parent.as_ref().is_some_and(|parent| parent.ending.is_cancelled());
-        let remarks = [
-            as_child.then(|| "the turn that started this one has ended".into()),
-            (!children.is_empty()).then(|| {
-                format!("{} delegated task(s) were still under way, and were cancelled", children.len())
-            }),
-        ];
-        remarks.into_iter().flatten().collect()
+        let as_child = as_child.then(|| "the turn that started this one has ended".into());
+        as_child.into_iter().chain(self.about_children()).collect()
+    }
+
+    /// For when they are about to be stopped.
+    pub fn about_children(&self) -> Option<String> {
+        let count = self.family.children.len();
+        (count > 0).then(|| format!("{count} delegated task(s) were still under way, and were cancelled"))
     }
 
     pub fn leave(&mut self) {

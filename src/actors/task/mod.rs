@@ -198,6 +198,7 @@ impl State {
         let is_listening = !self.turn.has_outcome();
         let was_steered =
             is_listening && self.converse(|conversation| conversation.steer(&message)) == Some(true);
+        self.proving.request.extend(["\n\n", &message]);
         self.advance(|turn| turn.add_message(message, was_steered));
         if was_steered { Delivery::Steered } else { Delivery::Queued }
     }

@@ -112,11 +112,17 @@ impl State {
             Exit::Code(code) if NOT_STARTED.contains(&code) && !timed_out => {
                 Err(text::clip_start(output.trim(), 500).into())
             }
-            Exit::Code(code) if !timed_out => {
-                Ok(Check { round, passed: code == 0, exit_code: Some(code), timed_out, output })
-            }
-            _ => Ok(Check { round, passed: false, exit_code: None, timed_out, output }),
+            Exit::Code(code) if !timed_out => Ok(Some(code)),
+            _ => Ok(None),
         };
+        let check = check.map(|exit_code| Check {
+            round,
+            passed: exit_code == Some(0),
+            exit_code,
+            timed_out,
+            output,
+            rewrites: Vec::new(),
+        });
         if let Ok(check @ Check { passed, exit_code, .. }) = &check {
             self.audit(Entry::Check { round, passed: *passed, exit_code: *exit_code }, None);
             self.perform([Effect::Note(Kind::Note, format!("the check {}", check.outcome()))]);

@@ -1,6 +1,6 @@
 //! The changes in a checkout that someone wants reviewed.
 
-use std::path::Path;
+use std::{fmt, path::Path};
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,16 @@ pub enum Scope {
     Staged,
     /// The commits since the branch left this.
     Since(String),
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Uncommitted => out.write_str("uncommitted work"),
+            Self::Staged => out.write_str("staged changes"),
+            Self::Since(base) => write!(out, "the commits since {}", text::headline(base, 80)),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -63,7 +73,8 @@ pub async fn collect(
         Some(head) => head,
         None => git.call(["hash-object", "-t", "tree", "--stdin"]).text().await?,
     };
-    let diff = ["diff", "--no-color", "--find-renames", "--submodule=short"];
+    // Configuration could hide a submodule's change, and then there would be nothing to fail.
+    let diff = ["diff", "--no-color", "--find-renames", "--submodule=short", "--ignore-submodules=none"];
     match scope {
         Scope::Staged => Ok(Unreviewed {
             description: "The changes that are staged for a commit. Files on disk may have further edits, which are not part of it.".into(),

@@ -2,7 +2,10 @@
 
 use super::{Store, Taken};
 use crate::domain::{
-    changes::{report, tree::Snapshot},
+    changes::{
+        report,
+        tree::{Name, Snapshot},
+    },
     error::Result,
     rounds::Drift,
     task::Task,
@@ -29,7 +32,10 @@ impl Store {
 impl Look {
     pub fn drift(&self, later: &Self) -> Drift {
         let (changes, mut drift) = (self.snapshot.compare(&later.snapshot).changes, Drift::default());
-        for change in changes.iter().filter(|change| !change.is_ignored && !change.is_of_directory()) {
+        for change in changes
+            .iter()
+            .filter(|change| !change.is_ignored && !change.is_of_directory() && !is_log(&change.name))
+        {
             if change.from.is_none() { &mut drift.added } else { &mut drift.altered }
                 .push(report::path(change));
         }
@@ -38,11 +44,19 @@ impl Look {
 
     pub fn hash(&self) -> String {
         let mut hasher = blake3::Hasher::new();
-        for entry in
-            self.snapshot.entries.iter().filter(|entry| !entry.is_ignored && !entry.node.is_uncovered())
+        for entry in self
+            .snapshot
+            .entries
+            .iter()
+            .filter(|entry| !entry.is_ignored && !entry.node.is_uncovered() && !is_log(&entry.name))
         {
             let _ = postcard::to_io(&(&entry.name, &entry.node), &mut hasher);
         }
         format!("{:.16}", hasher.finalize().to_hex())
     }
+}
+
+/// Our own progress, or a kept server's, may be going to a file here.
+fn is_log(name: &Name) -> bool {
+    name.path().extension().is_some_and(|extension| extension == "log") || name.path().ends_with("nohup.out")
 }

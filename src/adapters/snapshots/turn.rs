@@ -89,7 +89,12 @@ impl Store {
         let unopened =
             (task.run() < task.turns).then(|| TurnChanges { turn: task.turns, ..TurnChanges::default() });
         let latest = changes.as_ref().or(unopened.as_ref());
-        let changed = latest.map(|latest| self.changed_in_run(task, &history, latest)).transpose()?;
+        let mut changed = latest.map(|latest| self.changed_in_run(task, &history, latest)).transpose()?;
+        if let Some((changed, latest)) = changed.as_mut().zip(latest).filter(|_| task.standard.is_set()) {
+            changed.changed_tests.extend(self.tests_changed_since_commit(task, &history, latest)?);
+            changed.changed_tests.sort();
+            changed.changed_tests.dedup();
+        }
         let news = changes.filter(|turn| {
             let is_quiet = turn.own.is_empty() && turn.left_alone.is_empty() && turn.uncovered.is_empty();
             (turn.moved_head() || !is_quiet) && history.turn(turn.turn).is_none()
@@ -122,6 +127,20 @@ impl Store {
             ..TurnChanges::default()
         };
         Ok(Changed::of(&whole, check))
+    }
+
+    /// A test that was weakened for an earlier message helps this one's check too.
+    fn tests_changed_since_commit(
+        &self,
+        task: &Task,
+        history: &History,
+        latest: &TurnChanges,
+    ) -> Result<Vec<String>> {
+        let earlier =
+            history.turns.iter().filter(|turn| turn.turn < latest.turn && turn.heads[1] == latest.heads[0]);
+        let own = self.combine(&earlier.chain([latest]).cloned().collect::<Vec<_>>())?;
+        let check = task.standard.verify.as_deref().unwrap_or_default();
+        Ok(Changed::of(&TurnChanges { own, ..TurnChanges::default() }, check).changed_tests)
     }
 
     /// Closes a turn that has ended without its second snapshot.

@@ -25,6 +25,8 @@ pub struct Excerpt {
 
 impl Excerpt {
     pub fn add(&mut self, line: &str) {
+        // A progress bar draws over itself.
+        let line = line.rsplit('\r').next().unwrap_or(line);
         self.tail.push_back((self.count, text::clip(line, LINE_BYTES).into()));
         self.count += 1;
         let is_full = self.tail.len() > TAIL;
@@ -35,7 +37,7 @@ impl Excerpt {
         let plain = oldest.to_lowercase();
         let is_clear = plain.starts_with("ok ")
             || (ALL_CLEAR.iter().any(|sign| plain.contains(sign)) && !plain.contains("not ok"));
-        if !is_clear && SIGNS.iter().any(|sign| plain.contains(sign)) {
+        if !is_clear && has_sign(&plain) {
             self.context_left = CONTEXT + 1;
         }
         if number < HEAD || self.context_left > 0 {
@@ -55,4 +57,12 @@ impl Excerpt {
         }
         text
     }
+}
+
+/// At the start of a word, or as in `ValueError:`. Names such as `thiserror` would use up the room.
+fn has_sign(line: &str) -> bool {
+    SIGNS.iter().flat_map(|sign| line.match_indices(sign)).any(|(at, sign)| {
+        !line[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_')
+            || line[at + sign.len()..].starts_with(": ")
+    })
 }

@@ -20,6 +20,7 @@ use super::{
 pub const USUAL_ROUNDS: u32 = 3;
 pub const MOST_ROUNDS: u32 = 20;
 const FINDINGS_BYTES: usize = 20_000;
+const REWRITES_NAMED: usize = 100;
 
 /// What a task's work is held to. Follow-ups that name the task keep it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -72,6 +73,9 @@ pub struct Check {
     pub timed_out: bool,
     /// The useful part. The transcript has all of it.
     pub output: String,
+    /// Files that changed on each of two passing runs, so that neither was on what they now hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rewrites: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -109,6 +113,7 @@ pub struct Rounds {
     /// What had changed when the check last had to run again, in this round.
     unsettled: Option<Vec<String>>,
     has_reviewed_again: bool,
+    has_message: bool,
     /// Of every failed review, oldest first.
     pub findings: Vec<String>,
 }
@@ -128,6 +133,7 @@ impl Rounds {
             by_products: BTreeSet::new(),
             unsettled: None,
             has_reviewed_again: false,
+            has_message: false,
             findings: Vec::new(),
         }
     }
@@ -174,7 +180,7 @@ impl Rounds {
             // A formatter is at rest the second time. So is a person who saved a file.
             None => Next::Check,
             Some(before) if altered.iter().all(|name| before.contains(name)) => {
-                self.by_products.extend(altered);
+                check.rewrites = altered.into_iter().take(REWRITES_NAMED).collect();
                 self.after_check(proof)
             }
             Some(_) => {
@@ -227,18 +233,17 @@ impl Rounds {
         Next::Retry(feedback)
     }
 
-    /// For a message that came while the agent rested. It does not count against the cap.
-    pub fn extra_round(&mut self, proof: &mut Proof) {
-        self.rounds_allowed += 1;
-        self.next_round(proof);
+    /// A message that came while the agent rested gets a round, which does not count against the cap.
+    pub fn make_room_for_message(&mut self) {
+        self.rounds_allowed += u32::from(!std::mem::replace(&mut self.has_message, true));
     }
 
     /// A pass says nothing about the files to come. A failure stays, as what is still open.
-    fn next_round(&mut self, proof: &mut Proof) {
+    pub fn next_round(&mut self, proof: &mut Proof) {
         (proof.round, proof.stage) = (proof.round.map(|round| round + 1), None);
         proof.check.take_if(|check| check.passed);
         proof.review.take_if(|review| review.verdict == Verdict::Pass);
-        self.has_reviewed_again = false;
+        (self.has_reviewed_again, self.has_message) = (false, false);
     }
 }
 
@@ -258,6 +263,10 @@ fn kept_changing(step: &str, names: &[String]) -> Error {
 }
 
 impl Check {
+    pub fn about_rewrites(&self) -> Option<String> {
+        report::labelled("these change on every run of the check, so its pass is not on them", &self.rewrites)
+    }
+
     pub fn outcome(&self) -> String {
         match self.exit_code {
             _ if self.passed => "passed".into(),

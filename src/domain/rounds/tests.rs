@@ -8,6 +8,7 @@ fn an_excerpt_keeps_the_failure_from_the_middle_of_a_long_run() {
     for number in 0..10_000 {
         excerpt.add(&match number {
             5000 => "assertion failed: two is three".into(),
+            100..200 => "Compiling thiserror, for tests/test_failures.py".into(),
             5001 => "  at sum.rs:7".into(),
             _ => format!("test handles_error_{number} ... ok"),
         });
@@ -43,7 +44,7 @@ proptest! {
             next = match next {
                 Next::Check => {
                     checked = (works && passed).then_some(judged);
-                    let check = Check { round, passed, exit_code: None, timed_out: false, output: String::new() };
+                    let check = Check { round, passed, exit_code: None, timed_out: false, output: String::new(), rewrites: vec![] };
                     rounds.checked(&mut proof, works.then_some(check).ok_or("no shell".into()), drift)
                 }
                 Next::Review => {

@@ -37,6 +37,9 @@ impl Turn {
     /// Tells the rounds what has happened.
     pub fn prove(&mut self, step: impl FnOnce(&mut Rounds, &mut Proof) -> Next) -> Vec<Effect> {
         let (Some(rounds), false) = (&mut self.rounds, self.is_stopping) else { return vec![] };
+        if !self.queued.is_empty() {
+            rounds.make_room_for_message();
+        }
         let proof = &mut self.task.turn.proof;
         let feedback = match step(rounds, proof) {
             Next::Check => return vec![Effect::Publish, Effect::Check],
@@ -47,7 +50,7 @@ impl Turn {
                 return vec![Effect::Stop];
             }
             Next::Pass => {
-                rounds.extra_round(proof);
+                rounds.next_round(proof);
                 None
             }
             Next::Retry(feedback) => Some(feedback),

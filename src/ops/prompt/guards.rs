@@ -77,7 +77,7 @@ pub fn check_follow_up(context: &Context, call: &Prompt, task: &Task, settings: 
     if !agent.keeps_sessions() && !task.is_live() && agent.name == task.agent {
         return Err(Error::refused(
             format!("{} keeps no session, so {id} cannot be continued", agent.name),
-            "start a new task, or add {{session}} to the agent's command",
+            "start a new task, name another agent to take it over, or add {{session}} to the agent's command",
         ));
     }
     Ok(())

@@ -9,7 +9,6 @@ use crate::{
         error::Result,
         review::{self, section},
         task::Task,
-        text,
         transcript::{View, Window},
     },
     ops::Context,
@@ -35,15 +34,12 @@ pub async fn briefing(context: &Context, task: &Task) -> Result<String> {
     let outcome = format!(
         "The last turn is {}{error}\n\n{}\n\n{}",
         task.state(),
-        text::clip(&answer, 10_000),
+        review::passage(&answer),
         task.turn.proof.evidence()
     );
     Ok([
         "You are taking this task over. The work so far is in the files.\n\n",
-        &section(
-            "earlier_requests",
-            &text::clip(&requests(context, task).join("\n\n"), review::PASSAGE_BYTES),
-        ),
+        &section("earlier_requests", &review::passage(&requests(context, task).join("\n\n"))),
         &section("outcome_so_far", &outcome),
         &section("diff_so_far", &patch),
         &section("left_out_of_the_diff", &[omissions, notes].concat().join("\n")),

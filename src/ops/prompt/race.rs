@@ -31,6 +31,12 @@ pub async fn start_race(
         let message = format!("a race needs from 2 to {MOST_ENTRANTS} agents, and has {}", agents.len());
         return Err(Error::usage(message, "name them, as in claude,codex"));
     }
+    if prompt.access.unwrap_or(guards::usual_access(&settings)) == Access::Read {
+        return Err(Error::usage(
+            "at read access no agent could change a file, and so win",
+            "use edit access",
+        ));
+    }
     let (cwd, race_id) = (
         context.directory(prompt.cwd.as_deref(), &settings)?,
         format!("{}{:08x}", race::PREFIX, fastrand::u32(..)),

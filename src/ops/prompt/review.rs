@@ -18,7 +18,7 @@ use crate::{
 pub async fn start_review(context: &Context, call: StartReview) -> Result<Option<Prompted>> {
     let settings = context.settings()?;
     let (mut report, mut check) = (String::new(), String::new());
-    let (cwd, Unreviewed { description, patch, omissions }) = match &call.subject {
+    let (title, cwd, Unreviewed { description, patch, omissions }) = match &call.subject {
         Subject::Checkout(scope) => {
             let cwd = context.directory(call.cwd.as_deref(), &settings)?;
             let is_hook =
@@ -26,7 +26,7 @@ pub async fn start_review(context: &Context, call: StartReview) -> Result<Option
             let changes =
                 unreviewed::collect(&context.user().await, &cwd, is_hook.then_some(&cwd), scope).await?;
             let top = Repository::of(&cwd).checkout;
-            (context.caller.origin().workspace(&top, &settings)?, changes)
+            (scope.to_string(), context.caller.origin().workspace(&top, &settings)?, changes)
         }
         Subject::Task(selector) => {
             let task = context.services.registry.find(selector).await?.task;
@@ -48,6 +48,7 @@ pub async fn start_review(context: &Context, call: StartReview) -> Result<Option
             let description = handover::requests(context, &task).join("\n\n");
             let cwd = if task.cwd.exists() { task.cwd.clone() } else { task.home() };
             (
+                task.task_id.to_string(),
                 cwd,
                 Unreviewed {
                     description,
@@ -70,7 +71,7 @@ pub async fn start_review(context: &Context, call: StartReview) -> Result<Option
         ..Dossier::default()
     };
     let prompt = Prompt {
-        text: dossier.prompt(),
+        text: format!("Review of {title}\n\n{}", dossier.prompt()),
         agent: call.agent,
         model: call.model,
         access: Some(Access::Read),

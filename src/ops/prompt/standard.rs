@@ -65,14 +65,18 @@ pub async fn appoint(context: &Context, task: &Task, order: &TurnOrder) -> Resul
     if task.standard.reviewer.is_none() || task.access == Access::Read {
         return Ok(None);
     }
-    let tried = review_order(context, Arc::new(task.clone()), order.family.clone(), "Review.".into()).await;
+    let call = Prompt { text: "Review.".into(), ..Prompt::default() };
+    let tried = review_order(context, Arc::new(task.clone()), order.family.clone(), &call).await;
     tried
         .map_err(|error| Error { message: format!("the reviewer cannot run: {}", error.message), ..error })?;
-    let context = context.clone();
+    let (context, waits_for_limit) = (context.clone(), order.terms.waits_for_limit);
     Ok(Some(Arc::new(move |worker, family, prompt| {
         let context = context.clone();
         Box::pin(async move {
-            let (task, order) = review_order(&context, worker, family, prompt).await?;
+            let round = worker.turn.proof.round.unwrap_or(1);
+            let text = format!("Review of {}, round {round}\n\n{prompt}", worker.task_id);
+            let call = Prompt { text, waits_for_limit, ..Prompt::default() };
+            let (task, order) = review_order(&context, worker, family, &call).await?;
             watch::end_of(&context, super::admit(&context, task, order).await?.task).await
         })
     })))
@@ -82,7 +86,7 @@ async fn review_order(
     context: &Context,
     worker: Arc<Task>,
     family: Arc<Family>,
-    text: String,
+    call: &Prompt,
 ) -> Result<(Task, TurnOrder)> {
     let mut task = Task {
         agent: worker.standard.reviewer.clone().unwrap_or_default(),
@@ -94,13 +98,6 @@ async fn review_order(
         ..Task::default()
     };
     let context = Context { parent: Some(Parent { task: worker, family }), pot: None, ..context.clone() };
-    let order = order::draw_up(
-        &context,
-        &Prompt { text, ..Prompt::default() },
-        &mut task,
-        false,
-        &context.settings()?,
-    )
-    .await?;
+    let order = order::draw_up(&context, call, &mut task, false, &context.settings()?).await?;
     Ok((task, order))
 }

@@ -73,6 +73,57 @@ fn a_pass_counts_only_on_the_final_files() {
     world.supervise(["do it", "--verify", spoils, "--rounds", "1"]).exits(1);
 
     assert_eq!(read(&world, "check.log"), "run\nrun\n");
+    world
+        .supervise(["do it", "--verify", "echo more >>code.txt"])
+        .succeeds()
+        .notes("its pass is not on them: code.txt");
+}
+
+#[test]
+fn any_bytes_in_a_checks_output_can_go_back_to_the_agent() {
+    let world = world_with_worker("echo $run >code.txt");
+
+    world.supervise(["do it", "--verify", &format!(r"printf 'half\rwhole\0\377\n'; {NEEDS_TWO}")]).succeeds();
+
+    assert_has(&prompts(&world, "worker")[1], "<output>\nwhole\\0");
+}
+
+#[test]
+fn a_test_that_was_changed_for_an_earlier_message_is_still_named() {
+    let world = World::new();
+    write(&world, "tests/sum.py", "strict\n");
+    world
+        .supervise([
+            "mock",
+            "-n",
+            "job",
+            "write tests/sum.py lax",
+            "--verify",
+            "[ -e more.txt ]",
+            "--rounds",
+            "1",
+        ])
+        .exits(1);
+
+    world.supervise(["-r", "job", "write more.txt more"]).succeeds().notes("any check pass: tests/sum.py");
+}
+
+#[test]
+fn a_message_during_the_last_rounds_failing_check_still_gets_its_round_and_its_review() {
+    let world = World::new();
+    install_reviewer(&world, "answer='VERDICT: PASS'");
+    let fifo = world.home().join("go");
+    world.program("/usr/bin/mkfifo", [&fifo]).run().succeeds();
+    let check = "[ -e b.txt ] || { echo check''ing now; read line <$HOME/go; false; }";
+    let task =
+        world.start(["mock", "write a.txt a", "--verify", check, "--reviewer", "claude", "--rounds", "1"]);
+    task.wait_for_output("checking now");
+
+    world.supervise(["send", task.id(), "write b.txt b"]).succeeds();
+    fs::write(fifo, "\n").unwrap();
+
+    task.wait().succeeds();
+    assert_has(&prompts(&world, "reviewer")[0], r"write b.txt b\n</request>");
 }
 
 #[test]

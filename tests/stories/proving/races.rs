@@ -98,6 +98,10 @@ fn it_is_refused_before_anything_starts() {
 
     world.supervise(["race", "terse,codex", "put it right"]).exits(1).notes("codex");
     world.supervise(["race", "terse,nobody", "put it right"]).exits(2).notes("nobody");
+    world
+        .supervise(["race", "mock,mock", "put it right", "--access", "read"])
+        .exits(2)
+        .notes("use edit access");
     world.supervise(["race", "terse", "put it right"]).exits(2).notes("from 2 to 8");
     world
         .command(["race", "terse,wordy", "put it right"])
@@ -141,4 +145,31 @@ fn over_mcp_it_returns_when_an_answer_is_needed_and_is_taken_up_again() {
     assert_eq!(agents(&race.fields), ["terse", "wrong"]);
     mcp.call("agent_merge", json!({"task_id": race["winner"]}));
     assert_eq!(read(&world, "code.txt"), "right\n");
+}
+
+#[test]
+fn no_entrant_is_merged_by_chance_or_taken_for_a_pass_and_one_refusal_stops_no_other_discard() {
+    let world = world_with_racers();
+    write(&world, "draft.txt", "mine\n");
+    world
+        .supervise(["race", "terse,idle,wrong", "put it right", "--verify", RIGHT])
+        .succeeds()
+        .notes("uncommitted edits to 1 path");
+
+    for command in [&["merge"][..], &["merge", "latest"], &["discard", "--force"]] {
+        world.supervise(command.iter().copied()).exits(2).notes("need not be its winner");
+    }
+    world.supervise(["merge", "task-3"]).succeeds().shows("NOT passed");
+    world.supervise(["discard", "task-1", "task-2"]).exits(1).notes("exists nowhere else").shows("of task-2");
+}
+
+#[test]
+fn one_in_the_background_is_cancelled_by_its_id() {
+    let world = world_with_racers();
+    let id = world.supervise(["race", "slow,slow", "put it right", "--bg"]).succeeds().stdout;
+
+    world.supervise(["cancel", id.trim()]).succeeds().notes("supervise discard --force");
+
+    assert!(world.records().iter().all(|record| record["status"] == "canceled"));
+    assert_eq!(world.survivors(), []);
 }

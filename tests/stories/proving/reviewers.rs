@@ -110,3 +110,71 @@ fn a_reviewer_that_cannot_run_is_refused_before_the_work_and_one_that_can_never_
     install_reviewer(&world, "answer='VERDICT: PASS'");
     world.supervise(REVIEWED).succeeds();
 }
+
+#[test]
+fn latest_and_running_mean_the_worker_and_a_review_is_listed_by_its_subject() {
+    let world = world_with_worker("echo mine >code.txt");
+    install_reviewer(&world, r"[ $run = 2 ] && /bin/sleep 600; answer='No.\nVERDICT: FAIL'");
+    let task = world.start(REVIEWED);
+    eventually("the second review has begun", || prompts(&world, "reviewer").len() == 2);
+
+    let cancelled = world.supervise(["cancel", "running", "--json"]).succeeds().json();
+
+    assert_eq!(
+        (text(&cancelled["task_id"]), &cancelled["review_usage"]["cost_partial"]),
+        (task.id(), &json!(true))
+    );
+    world.supervise(["diff", "latest"]).succeeds().shows("+mine");
+    world
+        .supervise(["tasks"])
+        .succeeds()
+        .shows("done, FAIL")
+        .shows(&format!("Review of {}, round 2\n", task.id()));
+}
+
+#[test]
+fn a_reviewer_that_is_cancelled_alone_approves_nothing() {
+    let world = world_with_worker("echo mine >code.txt");
+    install_reviewer(&world, "/bin/sleep 600");
+    let task = world.start(REVIEWED);
+    eventually("the review has begun", || prompts(&world, "reviewer").len() == 1);
+
+    world.supervise(["cancel", "task-2"]).succeeds();
+
+    task.wait().exits(1).notes("reviewer failed");
+}
+
+#[test]
+fn a_log_that_grows_meanwhile_takes_no_verdict_away() {
+    let world = world_with_worker("echo mine >code.txt");
+    install_reviewer(&world, "echo more >>run.log; echo more >>nohup.out; answer='VERDICT: PASS'");
+
+    world.supervise(REVIEWED).succeeds();
+
+    assert_eq!(prompts(&world, "reviewer").len(), 1);
+}
+
+#[test]
+fn the_latest_request_reaches_the_reviewer_however_long_the_first_was() {
+    let world = World::new();
+    install_reviewer(&world, "answer='VERDICT: PASS'");
+    world.supervise(["mock", "-n", "job", &format!("say {}", "x".repeat(40_000))]).succeeds();
+
+    world.supervise(["-r", "job", "say the latest wish", "--reviewer", "claude"]).succeeds();
+
+    assert_has(&prompts(&world, "reviewer")[0], r"say the latest wish\n</request>");
+}
+
+#[test]
+fn a_reviewer_waits_for_a_usage_limit_if_the_task_does() {
+    let world = world_with_worker("echo mine >code.txt");
+    let limit = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "rateLimitType": "five_hour", "resetsAt": 1}});
+    let failure =
+        json!({"type": "result", "subtype": "success", "is_error": true, "result": "limit reached"});
+    install_reviewer(
+        &world,
+        &format!("[ $run = 1 ] && echo '{limit}' && echo '{failure}' && exit 1; answer='VERDICT: PASS'"),
+    );
+
+    world.supervise(REVIEWED.into_iter().chain(["--wait-for-limit"])).succeeds();
+}

@@ -68,3 +68,27 @@ fn no_verdict_is_no_pass_and_a_first_commit_can_be_reviewed() {
 
     assert_has(&prompts(&world, "reviewer")[0], "+first");
 }
+
+#[test]
+fn no_configuration_hides_a_change_from_a_review_in_a_subdirectory() {
+    let world = World::new();
+    install_reviewer(&world, "answer='VERDICT: PASS'");
+    commit_a_start(&world);
+    write(&world, "code.txt", "changed\n");
+    git(&world, ["add", "code.txt"]);
+    git(&world, ["update-index", "--add", "--cacheinfo", &format!("160000,{},module", "1".repeat(40))]);
+    for [key, value] in [
+        ["diff.ignoreSubmodules", "all"],
+        ["diff.external", "false"],
+        ["diff.relative", "true"],
+        ["color.ui", "always"],
+    ] {
+        git(&world, ["config", key, value]);
+    }
+
+    world.command(["review", "--staged"]).cwd(world.directory("project/below")).run().succeeds();
+
+    for part in [r"\n+changed\n", "+Subproject commit 111"] {
+        assert_has(&prompts(&world, "reviewer")[0], part);
+    }
+}
