@@ -197,10 +197,10 @@ pub fn report(task: &Task, display: Display) -> Result<Exit> {
     task.remarks().iter().for_each(warn);
     task.turn.changed.lines().iter().for_each(|line| output::note(&paint(DIM, line)));
     task.turn.proof.lines().iter().for_each(|line| output::note(&paint(DIM, line)));
-    Some(task.turn.proof.evidence())
-        .filter(|evidence| !evidence.is_empty())
-        .iter()
-        .for_each(|evidence| output::note(&text::inert(evidence)));
+    let evidence = task.turn.proof.evidence();
+    if !evidence.is_empty() {
+        output::note(&text::inert(&evidence));
+    }
     if let Some(error) = &task.turn.error {
         output::error(error, task.turn.hint.as_deref().unwrap_or_default());
     }

@@ -1,6 +1,6 @@
 //! What a reviewing agent is asked, and how its answer is read.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use serde::{Deserialize, Serialize};
 
@@ -68,11 +68,8 @@ fn ends_inside_fence(text: &str) -> bool {
 }
 
 /// A long text's start and end. The latest request, and a check's summary, come last.
-pub fn passage(words: &str) -> String {
-    if words.len() <= PASSAGE_BYTES {
-        return words.into();
-    }
-    format!("{}\n{}", text::clip(words, PASSAGE_BYTES * 2 / 3), text::clip_start(words, PASSAGE_BYTES / 3))
+pub fn passage(words: &str) -> Cow<'_, str> {
+    text::clip_middle(words, PASSAGE_BYTES)
 }
 
 /// All that a reviewer is given. What is blank is left out.

@@ -248,10 +248,13 @@ impl Task {
             .kept_processes
             .iter()
             .map(|kept| format!("kept running until the task is cancelled: {kept}"));
-        let tests = turn.changed.about_tests();
-        denials
-            .chain(tests)
-            .chain(turn.proof.check.as_ref().and_then(rounds::Check::about_rewrites))
+        // These come first, since a long list is cut short.
+        let doubts =
+            [turn.changed.about_tests(), turn.proof.check.as_ref().and_then(rounds::Check::about_rewrites)];
+        doubts
+            .into_iter()
+            .flatten()
+            .chain(denials)
             .chain(ended)
             .chain(advice)
             .chain(kept)

@@ -25,6 +25,15 @@ pub fn clip_start(text: &str, max_bytes: usize) -> Cow<'_, str> {
     format!("{ELLIPSIS}{}", &text[start..]).into()
 }
 
+/// The start and the end of `text`, within `max_bytes`.
+pub fn clip_middle(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    let half = max_bytes.saturating_sub(1) / 2;
+    format!("{}\n{}", clip(text, half), clip_start(text, half)).into()
+}
+
 /// `text` as one short, inert line.
 pub fn headline(text: &str, max_bytes: usize) -> String {
     let start = clip(text.trim(), max_bytes);

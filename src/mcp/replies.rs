@@ -20,6 +20,8 @@ const LISTING_CHARS: usize = 26_000;
 const LISTED_CHARS: usize = 120;
 const NAMES_CHARS: usize = 3000;
 const EVIDENCE_CHARS: usize = 1500;
+/// Less, to leave room for escapes.
+const EVIDENCE_BYTES: usize = 1300;
 const REMARKS_SHOWN: usize = 5;
 
 /// The start of `text` that takes at most `room` characters as a JSON string.
@@ -75,6 +77,9 @@ pub fn shortened(value: &impl serde::Serialize, room: usize) -> Value {
 /// The record, with its long texts cut to `room` and its long lists to their last entries.
 fn record(task: &Task, room: usize) -> Value {
     let mut fields = serde_json::to_value(task).unwrap_or_default();
+    if let Some(check) = &task.turn.proof.check {
+        fields["check"]["output"] = text::clip_middle(&check.output, EVIDENCE_BYTES).into();
+    }
     if let Some(fields) = fields.as_object_mut() {
         fields.shift_remove("session_totals");
         for (name, value) in fields {
@@ -181,7 +186,7 @@ pub fn task(task: &Task, from_char: usize, news: &str, since_line: u64) -> Resul
         .map(|remark| text::headline(remark, 300))
         .collect::<Vec<_>>()
         .join("\n");
-    let evidence = task.turn.proof.evidence();
+    let evidence = task.turn.proof.evidence_within(EVIDENCE_BYTES);
     let text = paragraphs(&[
         &headline(task),
         &error,

@@ -39,6 +39,8 @@ impl Excerpt {
             || (ALL_CLEAR.iter().any(|sign| plain.contains(sign)) && !plain.contains("not ok"));
         if !is_clear && has_sign(&plain) {
             self.context_left = CONTEXT + 1;
+        } else if plain.ends_with("... ok") || plain.contains(['✓', '✔']) {
+            self.context_left = 0;
         }
         if number < HEAD || self.context_left > 0 {
             self.kept.push((number, oldest));

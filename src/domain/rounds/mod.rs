@@ -297,6 +297,11 @@ impl Proof {
 
     /// What is still open.
     pub fn evidence(&self) -> String {
+        self.evidence_within(usize::MAX)
+    }
+
+    /// The check and the review each get `room` bytes.
+    pub fn evidence_within(&self, room: usize) -> String {
         let output = self
             .check
             .iter()
@@ -307,7 +312,7 @@ impl Proof {
             .chain(failed.map(|review| ("Open findings", &review.findings)))
             .filter(|(_, words)| !words.is_empty());
         parts
-            .map(|(heading, words)| format!("{heading}:\n{}", words.trim_end()))
+            .map(|(heading, words)| format!("{heading}:\n{}", text::clip_middle(words.trim_end(), room)))
             .collect::<Vec<_>>()
             .join("\n\n")
     }

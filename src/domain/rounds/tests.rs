@@ -17,7 +17,9 @@ fn an_excerpt_keeps_the_failure_from_the_middle_of_a_long_run() {
     let text = excerpt.text();
 
     assert!(
-        text.contains("[4990 lines left out]\nassertion failed: two is three\n  at sum.rs:7\n"),
+        text.contains(
+            "[4990 lines left out]\nassertion failed: two is three\n  at sum.rs:7\n[4948 lines left out]"
+        ),
         "{text}"
     );
     assert!(text.ends_with("9999 ... ok\n") && text.lines().count() < 70);

@@ -178,3 +178,19 @@ fn a_reviewer_waits_for_a_usage_limit_if_the_task_does() {
 
     world.supervise(REVIEWED.into_iter().chain(["--wait-for-limit"])).succeeds();
 }
+
+#[test]
+fn an_mcp_caller_gets_the_end_of_a_long_check_and_the_findings_beside_a_long_result() {
+    let world = world_with_worker("echo $run >code.txt; /usr/bin/seq 9000");
+    install_reviewer(&world, r#"answer="code.txt:1 is flawed $(/usr/bin/seq -s ' ' 9000)\nVERDICT: FAIL""#);
+    let check = "read n <code.txt; /usr/bin/seq -f 'error: something is amiss at %g' 900; echo the sum''mary; [ $n = 1 ]";
+    world.supervise(REVIEWED.into_iter().chain(["--verify", check, "--rounds", "2"])).exits(1);
+
+    let status = world.mcp().call("agent_task_status", json!({"task_id": "latest"}));
+
+    for view in [status.text.clone(), status.fields.to_string()] {
+        assert_has(&view, "the summary");
+        assert_has(&view, "code.txt:1 is flawed");
+        assert!(view.len() < 30_000);
+    }
+}
