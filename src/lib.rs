@@ -9,6 +9,7 @@ pub mod domain;
 pub mod mcp;
 pub mod msgs;
 pub mod ops;
+pub mod web;
 
 /// The same cases on every run, so that a failure can be repeated.
 #[cfg(test)]

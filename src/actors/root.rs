@@ -103,6 +103,7 @@ impl Actor for RootActor {
             budget: Default::default(),
             registry: Default::default(),
             races: Default::default(),
+            stirs: Default::default(),
             sponsors: Default::default(),
             workspaces: Default::default(),
         };
@@ -149,6 +150,7 @@ impl Actor for RootActor {
             RootMsg::Restart(role) => {
                 spawn(role, &state.services).await?;
                 *state.restarts.entry(role).or_default() += 1;
+                state.services.stirs.stir();
             }
             RootMsg::IdleOver(changes) if changes == state.changes => myself.stop(Some("it was idle".into())),
             RootMsg::IdleOver(_) => {}
@@ -229,6 +231,7 @@ impl State {
 impl RootActor {
     fn note_change_of_use(&self, myself: &ActorRef<RootMsg>, state: &mut State) {
         state.changes += 1;
+        state.services.stirs.stir();
         if let Some(after) = self.idle_exit.filter(|_| state.sessions.is_empty() && !state.has_work()) {
             let changes = state.changes;
             myself.send_after(after, move || RootMsg::IdleOver(changes));

@@ -15,6 +15,7 @@ pub mod process;
 pub mod repair;
 pub mod repository;
 pub mod screen;
+pub mod secret;
 pub mod settings;
 pub mod snapshots;
 pub mod socket;

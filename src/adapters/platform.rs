@@ -29,6 +29,9 @@ use serde::{Deserialize, Serialize};
 
 pub use rustix::process::Signal;
 
+/// Opens an address in the user's browser.
+pub const OPENER: &str = "xdg-open";
+
 /// This very program, even after its file has been replaced by an upgrade.
 pub fn own_program() -> PathBuf {
     "/proc/self/exe".into()

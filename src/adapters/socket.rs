@@ -8,7 +8,9 @@ use std::{
 };
 
 use jiff::Timestamp;
+use rustix::fs::inotify;
 use serde::{Deserialize, Serialize};
+use tokio::io::AsyncReadExt;
 
 use super::{
     platform,
@@ -90,4 +92,27 @@ pub fn elect(state: &StateDir) -> Result<Election> {
         platform::with_short_path(&path, |path| UnixListener::bind(path)).doing("listen on", &path)?;
     files::make_private(&path).doing("protect", &path)?;
     Ok(Election::Won { listener, lock })
+}
+
+/// Hears of each election, without holding one.
+pub struct Elections(tokio::net::unix::pipe::Receiver);
+
+impl Elections {
+    pub fn watch(state: &StateDir) -> Result<Self> {
+        let path = state.election_lock();
+        let watch = || {
+            files::private().append(true).open(&path)?;
+            let changes = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?;
+            // A candidate closes the lock once the winner is listening.
+            inotify::add_watch(&changes, &path, inotify::WatchFlags::CLOSE_WRITE)?;
+            tokio::net::unix::pipe::Receiver::from_owned_fd_unchecked(changes)
+        };
+        watch().map(Self).doing("watch", &path)
+    }
+
+    pub async fn next(&mut self) {
+        if self.0.read(&mut [0; 1024]).await.is_err() {
+            std::future::pending().await
+        }
+    }
 }

@@ -10,8 +10,8 @@ use crate::{
     client::Client,
     domain::{error::Result, select::Filter, text},
     msgs::{
-        protocol::{Admit, Crash, Inspect, List, Shutdown},
-        root::Role,
+        protocol::{Admit, Crash, List, Machinery, Shutdown, SurveyTree},
+        root::{Branch, Role},
     },
 };
 
@@ -50,7 +50,7 @@ pub async fn daemon(client: &Client, verb: Verb) -> Result<Exit> {
 }
 
 fn live_tasks() -> List {
-    List { filter: Filter { live_only: true, limit: Some(0), ..Filter::default() }, after_revision: None }
+    List { filter: Filter { live_only: true, ..Filter::default() }, after_revision: None }
 }
 
 async fn status(client: &Client, format: Format) -> Result<()> {
@@ -71,9 +71,18 @@ async fn status(client: &Client, format: Format) -> Result<()> {
         fields = json!({"running": true, "pid": owner.pid, "state_dir": root, "host": owner.host,
             "version": owner.version, "started_at": owner.started_at});
         if client.has_daemon().await.unwrap_or(false) {
-            let (tree, live) = (client.call(Inspect).await?, client.call(live_tasks()).await?.matching);
-            let _ = write!(text, "; {live} task(s) under way, {} other client(s)", tree.clients - 1);
+            let Machinery { tree, terminals, .. } =
+                client.call(SurveyTree { after: None, limit: None }).await?;
+            let tasks = client.call(live_tasks()).await?.tasks;
+            let (outline, live) = (tree.outline(tasks.iter().rev(), &terminals), tasks.len());
+            let _ = write!(
+                text,
+                "; {live} task(s) under way, {} other client(s)\n\n{}",
+                tree.clients - 1,
+                drawn(&outline)
+            );
             fields["live_tasks"] = live.into();
+            fields["tree"] = json!(outline);
             fields["clients"] = (tree.clients - 1).into();
             fields["restarts"] = json!(tree.restarts);
         }
@@ -84,6 +93,23 @@ async fn status(client: &Client, format: Format) -> Result<()> {
         output::verbatim(&(text + "\n"))
     });
     Ok(())
+}
+
+fn drawn(outline: &[Branch]) -> String {
+    let line = |(at, Branch { depth, name, detail, restarts }): (usize, &Branch)| {
+        let is_last = outline[at + 1..]
+            .iter()
+            .find(|later| later.depth <= *depth)
+            .is_none_or(|next| next.depth < *depth);
+        let stem = if *depth == 0 {
+            String::new()
+        } else {
+            "│   ".repeat(depth - 1) + if is_last { "└── " } else { "├── " }
+        };
+        let restarts = restarts.map(|count| format!("; {count} restart(s)")).unwrap_or_default();
+        format!("{:<28} {detail}{restarts}", stem + name).trim_end().to_owned()
+    };
+    outline.iter().enumerate().map(line).collect::<Vec<_>>().join("\n")
 }
 
 async fn stop(client: &Client) -> Result<()> {

@@ -9,8 +9,6 @@ use crate::domain::{
     text,
 };
 
-/// Words that people will take for verbs of a tool like this, though this version lacks them.
-const RESERVED: &[&str] = &["ui"];
 /// What other tools call our verbs. These also begin sentences, so they count only before operands.
 const SYNONYMS: &[(&str, &str)] = &[
     ("abort", "cancel"),
@@ -77,7 +75,7 @@ pub fn refuse_slip(words: &[String], cli: &Command, agents: &[&str]) -> Result<(
     let Some(first) = words.first().filter(|word| is_bare(word) && !word.is_empty()) else { return Ok(()) };
     let verbs = cli.get_subcommands().flat_map(|verb| verb.get_all_aliases().chain([verb.get_name()]));
     let typed = first.to_lowercase();
-    let verb = text::closest(&typed, verbs.chain(RESERVED.iter().copied()).chain(["help"]));
+    let verb = text::closest(&typed, verbs.chain(["help"]));
     let agent = text::closest(&typed, agents.iter().copied());
     let looks_like_command = words.len() <= LONGEST_COMMAND && words.iter().all(is_bare);
     let has_quoted_message = words.len() == 2 && !is_bare(&words[1]);
@@ -100,9 +98,6 @@ pub fn refuse_slip(words: &[String], cli: &Command, agents: &[&str]) -> Result<(
         if words.len() == 1 { first } else { "…" }
     );
     let hint = match meant {
-        Some(meant) if cli.find_subcommand(meant).is_none() && RESERVED.contains(&meant) => {
-            format!("this version has no `{meant}`; see `supervise --help`, or {as_message}")
-        }
         Some(meant) => format!("did you mean `supervise {meant}`? Or, {as_message}"),
         None => format!("see `supervise --help`, or {as_message}"),
     };

@@ -27,6 +27,7 @@ mod tasks;
 mod term;
 mod trust;
 mod turn;
+mod ui;
 mod undo;
 mod wait;
 mod watch;
@@ -151,6 +152,9 @@ enum Verb {
     /// Watch a review across machines: notify of each change, or take this side's turns
     #[command(after_help = "Example: supervise watch validate --config .agent/watch.yaml")]
     Watch(watch::Args),
+    /// See and steer everything in a browser
+    #[command(after_help = "Example: supervise ui --open")]
+    Ui(ui::Args),
     /// List the agents, and whether each is installed
     #[command(after_help = "Example: supervise agents --json")]
     Agents(tasks::Format),
@@ -224,7 +228,11 @@ fn execute(cli: Cli, form: grammar::Form) -> Result<Exit> {
         .enable_all()
         .build()
         .doing("start for", state.root())?;
-    let front = if matches!(verb, Verb::Mcp { .. }) { Front::Mcp } else { Front::Shell };
+    let front = match verb {
+        Verb::Mcp { .. } => Front::Mcp,
+        Verb::Ui(_) => Front::Web,
+        _ => Front::Shell,
+    };
     let outcome = runtime.block_on(dispatch(verb, Client::new(state, front), form));
     // A read of stdin cannot be cancelled, and must not hold up the exit.
     runtime.shutdown_background();
@@ -255,6 +263,7 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
         Verb::Term(verb) => term::term(&client, verb).await,
         Verb::Collab(args) => collab::collab(&client, *args).await,
         Verb::Watch(args) => watch::watch(client, args).await,
+        Verb::Ui(args) => ui::ui(client, args).await,
         Verb::Agents(format) => agents::agents(&client, format).await,
         Verb::Doctor(format) => Ok(doctor::doctor(&client, format).await),
         Verb::Config(args) => config::config(&client, args).await,

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use clap::ValueEnum;
 use serde_json::json;
 
@@ -14,7 +13,7 @@ use crate::{
     adapters::{
         clients::{Config, McpClient, Registration, left_alone},
         repository::real_path,
-        store,
+        secret, store,
     },
     client::Client,
     domain::{
@@ -98,10 +97,7 @@ fn status(client: &Client, as_json: bool) -> Result<Exit> {
 
 /// The daemon is sent only the hash.
 fn mint(label: String, args: &Args) -> Result<(String, Paired)> {
-    let mut secret = [0; 32];
-    getrandom::fill(&mut secret)
-        .map_err(|error| Error::refused(format!("cannot make a token: {error}"), "try again"))?;
-    let token = format!("sup_{}", BASE64_URL_SAFE_NO_PAD.encode(secret));
+    let token = format!("sup_{}", secret::token()?);
     let (hash, paired_at) = (pairing::hash(&token), jiff::Timestamp::now());
     Ok((token, Paired { label, hash, paired_at, binds: !args.no_bind, bound_to: None }))
 }

@@ -93,6 +93,12 @@ impl Client {
         ))
     }
 
+    /// For a reader, which starts no daemon.
+    pub async fn call_running<C: Call>(&self, call: C) -> Result<C::Reply> {
+        let connection = self.connection().await?;
+        connection.ok_or_else(|| Error::refused("no daemon is running", "start a task"))?.call(call).await
+    }
+
     pub async fn diff(&self, task: Arc<Task>, turn: Option<u32>, wants_patch: bool) -> Result<Diff> {
         let settings = self.settings()?;
         self.caller.origin().check_allowed(&task.home(), &settings)?;

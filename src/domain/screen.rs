@@ -59,3 +59,14 @@ pub struct Hits {
     /// The first matching line that did not fit.
     pub next_line: Option<u64>,
 }
+
+/// A run of cells that look alike, for a page.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Span {
+    pub text: String,
+    /// As `#rrggbb`.
+    pub ink: String,
+    pub paper: String,
+    /// Of `bold`, `italic` and `underlined`.
+    pub styles: Vec<String>,
+}

@@ -38,6 +38,8 @@ use crate::{
     },
     msgs::protocol::Admit,
 };
+use agents::board;
+use serde_json::json;
 use tool::{Answer, Invocation, ToolSpec};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
@@ -108,6 +110,7 @@ pub async fn serve(client: Client, mut groups: Vec<Group>) -> Result<()> {
             .chain(advice.as_deref())
             .collect::<Vec<_>>()
             .join("\n\n"),
+        has_agents: groups.contains(&Group::Agents),
         has_terminals: groups.contains(&Group::Terminals),
         in_flight: Mutex::default(),
         memory: Arc::default(),
@@ -133,6 +136,7 @@ struct Server {
     client: Arc<Client>,
     tools: Vec<ToolSpec>,
     instructions: String,
+    has_agents: bool,
     has_terminals: bool,
     collab_prefix: &'static str,
     /// rmcp's own token also trips on a disconnect, which must cancel no task.
@@ -154,10 +158,14 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = match self.has_terminals {
-            true => ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().build(),
-            false => ServerCapabilities::builder().enable_tools().build(),
-        };
+        let mut capabilities =
+            ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().build();
+        capabilities.prompts.take_if(|_| !self.has_terminals);
+        capabilities.resources.take_if(|_| !self.has_terminals && !self.has_agents);
+        capabilities.extensions =
+            serde_json::from_value(json!({board::EXTENSION: {"mimeTypes": [board::KIND]}}))
+                .ok()
+                .filter(|_| self.has_agents);
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("supervise", env!("CARGO_PKG_VERSION")))
             .with_instructions(&self.instructions)
@@ -207,7 +215,10 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        self.check_terminals().map(|()| ListResourcesResult::with_all_items(terminals::resources::list()))
+        let sessions = terminals::resources::list().into_iter().filter(|_| self.has_terminals);
+        Ok(ListResourcesResult::with_all_items(
+            sessions.chain(self.has_agents.then(board::resource)).collect(),
+        ))
     }
 
     async fn list_resource_templates(
@@ -215,8 +226,11 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
-        self.check_terminals()
-            .map(|()| ListResourceTemplatesResult::with_all_items(terminals::resources::templates()))
+        Ok(ListResourceTemplatesResult::with_all_items(if self.has_terminals {
+            terminals::resources::templates()
+        } else {
+            Vec::new()
+        }))
     }
 
     async fn read_resource(
@@ -224,6 +238,9 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
+        if self.has_agents && request.uri == board::URI {
+            return Ok(ReadResourceResult::new(vec![board::page()]).into());
+        }
         self.check_terminals()?;
         let contents = terminals::resources::read(&self.client, &request.uri).await;
         Ok(ReadResourceResult::new(vec![

@@ -115,6 +115,12 @@ impl ToolSpec {
         Self { tool: Tool::new(name, description, flat_schema::<P>()).with_annotations(annotations), handler }
     }
 
+    /// Names the page that a host with MCP Apps shows for it.
+    pub fn with_view(mut self, uri: &str) -> Self {
+        self.tool.meta = serde_json::from_value(json!({"ui": {"resourceUri": uri}})).ok();
+        self
+    }
+
     pub fn prefixed(mut self, prefix: &str) -> Self {
         self.tool.name = format!("{prefix}{}", self.tool.name).into();
         self

@@ -31,6 +31,7 @@ pub struct Services {
     pub budget: budget::Budget,
     pub registry: registry::Registry,
     pub races: races::Races,
+    pub stirs: root::Stirs,
     pub sponsors: sponsors::Sponsors,
     pub workspaces: workspaces::Workspaces,
 }

@@ -1,12 +1,14 @@
+use std::sync::Arc;
+
 use ractor::{ActorRef, RpcReplyPort};
 use serde::{Deserialize, Serialize};
-use tokio::net::UnixStream;
+use tokio::{net::UnixStream, sync::watch};
 
 use super::{
     Services, audit::AuditMsg, budget::BudgetMsg, persistence::PersistenceMsg, registry::RegistryMsg,
     service::gone,
 };
-use crate::domain::error::Result;
+use crate::domain::{error::Result, task::Task, terminal::Terminal, text};
 
 pub enum RootMsg {
     Connected(UnixStream),
@@ -51,6 +53,68 @@ pub struct Tree {
     /// A turn, a terminal or a kept process would end with the daemon.
     pub is_busy: bool,
     pub restarts: std::collections::BTreeMap<Role, u32>,
+}
+
+/// One line of the tree, as people are shown it.
+#[derive(Serialize)]
+pub struct Branch {
+    pub depth: usize,
+    pub name: String,
+    pub detail: String,
+    /// `None` for one that is never restarted.
+    pub restarts: Option<u32>,
+}
+
+impl Tree {
+    pub fn outline<'a>(
+        &self,
+        tasks: impl Iterator<Item = &'a Arc<Task>>,
+        terminals: &[Terminal],
+    ) -> Vec<Branch> {
+        let branch = |depth, name: &str, detail: &str, restarts| Branch {
+            depth,
+            name: name.into(),
+            detail: text::headline(detail, 120),
+            restarts,
+        };
+        let service = |role| {
+            let (name, job) = match role {
+                Role::Persistence => ("persistence", "writes records, grants and trust"),
+                Role::Audit => ("audit", "writes the audit trail"),
+                Role::Budget => ("budget", "keeps the day's ledger"),
+                Role::Registry => ("registry", "admits and queues work"),
+            };
+            branch(1, name, job, self.restarts.get(&role).copied())
+        };
+        let tasks = tasks.filter(|task| task.is_live()).map(|task| {
+            branch(2, &task.task_id.to_string(), &format!("{}, {}", task.agent, task.state()), None)
+        });
+        let terminals = terminals.iter().map(|terminal| {
+            branch(2, &terminal.id, &format!("{}: {}", terminal.state(), terminal.command), None)
+        });
+        let sessions = branch(1, "sessions", &format!("{} connected", self.clients), None);
+        [branch(0, "root", "", None)]
+            .into_iter()
+            .chain(Role::ALL.map(service))
+            .chain(tasks)
+            .chain(terminals)
+            .chain([sessions])
+            .collect()
+    }
+}
+
+/// Counts the changes to terminals and to the tree, for viewers to wait on.
+#[derive(Clone, Default)]
+pub struct Stirs(watch::Sender<u64>);
+
+impl Stirs {
+    pub fn stir(&self) {
+        self.0.send_modify(|count| *count += 1);
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<u64> {
+        self.0.subscribe()
+    }
 }
 
 #[derive(Clone)]

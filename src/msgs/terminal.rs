@@ -11,7 +11,7 @@ use crate::{
     },
     domain::{
         error::{Error, Result},
-        screen::{Excerpt, Hits, Size, View},
+        screen::{Excerpt, Hits, Size, Span, View},
         terminal::{Input, Reason, Terminal, Wait},
     },
 };
@@ -21,7 +21,7 @@ pub enum TerminalMsg {
     Use(Box<Usage>, RpcReplyPort<Result<Sight>>),
     Describe(RpcReplyPort<Terminal>),
     /// Parked until the screen is no longer as it was at this version.
-    Paint(Option<u64>, Size, RpcReplyPort<Painted>),
+    Paint(Option<u64>, Option<Size>, RpcReplyPort<Painted>),
     /// Ends the program. The last sight comes once nothing of it is left.
     Close(RpcReplyPort<Result<Sight>>),
     /// There is output, room for input, a report from the keeper, or it is time to look again.
@@ -77,6 +77,8 @@ pub struct Painted {
     pub version: u64,
     /// Escape sequences of our own making. None of the program's reach a person's terminal.
     pub paint: String,
+    /// In place of those, for a page.
+    pub rows: Vec<Vec<Span>>,
     pub terminal: Terminal,
 }
 
@@ -92,7 +94,7 @@ impl TerminalHandle {
         self.call(TerminalMsg::Describe).await
     }
 
-    pub async fn paint(&self, after: Option<u64>, within: Size) -> Result<Painted> {
+    pub async fn paint(&self, after: Option<u64>, within: Option<Size>) -> Result<Painted> {
         self.call(|reply| TerminalMsg::Paint(after, within, reply)).await
     }
 

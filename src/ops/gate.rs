@@ -22,7 +22,6 @@ use crate::{
 };
 
 enum Demand<'a> {
-    Nothing,
     /// The shell could as well read the state directory.
     Reading,
     /// Any caller that is paired, and any worker.
@@ -44,7 +43,7 @@ enum Demand<'a> {
 /// It has no catch-all, so that a new call cannot be forgotten.
 fn demand(request: &mut Request) -> Demand<'_> {
     match request {
-        Request::Inspect(_) => Demand::Nothing,
+        Request::SurveyTasks(_) | Request::SurveyTree(_) => Demand::Reading,
         Request::List(_) | Request::Watch(_) | Request::WatchRace(_) | Request::ListTerminals(_) => {
             Demand::Reading
         }
@@ -84,8 +83,8 @@ fn demand(request: &mut Request) -> Demand<'_> {
 pub async fn pass(context: &Context, request: &mut Request) -> Result<Option<Context>> {
     let demand = demand(request);
     match (&demand, context.visitor.peer.worker_of) {
-        (Demand::Nothing, _) | (Demand::Reading, Some(_)) => Ok(None),
-        (Demand::Reading, _) if context.caller.front == Front::Shell => Ok(None),
+        (Demand::Reading, Some(_)) => Ok(None),
+        (Demand::Reading, _) if context.caller.front != Front::Mcp => Ok(None),
         (_, Some(task)) => {
             let passed = pass_worker(context, task, demand).await;
             if let Err(error) = &passed {
@@ -112,7 +111,7 @@ pub fn first_standing(visitor: &Visitor) -> Standing {
     match visitor.peer.worker_of {
         Some(worker_of) => Standing::Worker { worker_of },
         // An MCP server often shares its client's terminal.
-        None if visitor.peer.is_at_terminal && visitor.caller.front == Front::Shell => Standing::Person,
+        None if visitor.peer.is_at_terminal && visitor.caller.front != Front::Mcp => Standing::Person,
         None => Standing::Anyone,
     }
 }

@@ -5,6 +5,7 @@ mod gate;
 mod pairing;
 mod permissions;
 mod prompt;
+mod surveys;
 mod terminals;
 mod trust;
 mod undo;
@@ -17,7 +18,7 @@ use std::{
 };
 
 use serde_json::value::{RawValue, to_raw_value};
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -41,8 +42,7 @@ use crate::{
         Services,
         audit::Logs,
         family::{Family, Purse},
-        protocol::{Call, Caller, Crash, Front, Inspect, List, Request, Shutdown},
-        root::Tree,
+        protocol::{Call, Caller, Crash, Front, List, Request, Shutdown},
         sponsors::Visitor,
         workspaces::Place,
     },
@@ -62,6 +62,7 @@ pub struct Context {
     /// The budget of the race that is being started.
     pot: Option<Arc<Purse>>,
     repaired: Arc<OnceCell<Repaired>>,
+    told: Arc<Mutex<surveys::Told>>,
 }
 
 /// The turn under which a caller runs.
@@ -101,6 +102,7 @@ impl Context {
             parent: None,
             pot: None,
             repaired: Arc::default(),
+            told: Arc::default(),
         }
     }
 
@@ -120,7 +122,11 @@ impl Context {
     }
 
     fn by(&self) -> By {
-        let front = if self.caller.front == Front::Mcp { "mcp" } else { "shell" };
+        let front = match self.caller.front {
+            Front::Shell => "shell",
+            Front::Mcp => "mcp",
+            Front::Web => "web",
+        };
         By { front, pid: self.visitor.peer.pid, standing: self.standing.clone() }
     }
 
@@ -237,7 +243,8 @@ impl Context {
             Request::CloseTerminal(call) => self.reply(call, terminals::close).await,
             Request::Admit(call) => self.reply(call, pairing::admit).await,
             Request::ChangePairing(call) => self.reply(call, pairing::change).await,
-            Request::Inspect(call) => self.reply(call, inspect).await,
+            Request::SurveyTasks(call) => self.reply(call, surveys::tasks).await,
+            Request::SurveyTree(call) => self.reply(call, surveys::tree).await,
             Request::Shutdown(call) => self.reply(call, shutdown).await,
             Request::Crash(call) => self.reply(call, crash).await,
         }
@@ -256,10 +263,6 @@ impl Context {
 
 async fn list(context: &Context, call: List) -> Result<Listing> {
     context.services.registry.list(&call.filter, call.after_revision).await
-}
-
-async fn inspect(context: &Context, _: Inspect) -> Result<Tree> {
-    context.services.root.describe().await
 }
 
 async fn shutdown(context: &Context, _: Shutdown) -> Result<()> {

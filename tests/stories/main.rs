@@ -44,4 +44,5 @@ mod terminals;
 mod trust;
 mod undo;
 mod unruly_agents;
+mod viewer;
 mod watcher;

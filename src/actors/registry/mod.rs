@@ -374,6 +374,7 @@ impl Registry {
     }
 
     fn report_use(&self) {
+        self.services.stirs.stir();
         self.services
             .root
             .busy(!(self.turns.is_empty() && self.terminals.is_empty() && self.spared.is_empty()));

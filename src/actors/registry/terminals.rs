@@ -22,10 +22,8 @@ impl Registry {
         }
         let directory = TerminalDirectory::create(&self.services.state)?;
         let id = directory.id().to_owned();
-        let spawned = self
-            .myself
-            .spawn_linked(None, TerminalActor, (directory, order, self.services.program.clone()))
-            .await;
+        let spawned =
+            self.myself.spawn_linked(None, TerminalActor, (directory, order, self.services.clone())).await;
         let (actor, _) = spawned.map_err(|error| {
             Error::refused(format!("cannot open a terminal: {error}"), "close some, and try again")
         })?;

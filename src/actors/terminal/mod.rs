@@ -5,7 +5,6 @@ mod waits;
 
 use std::{
     cell::RefCell,
-    path::PathBuf,
     time::{Duration, Instant},
 };
 
@@ -30,7 +29,11 @@ use crate::{
         screen::Size,
         terminal::{Awaits, Readiness, Terminal},
     },
-    msgs::terminal::{Painted, TerminalMsg, TerminalOrder, Usage},
+    msgs::{
+        Services,
+        root::Stirs,
+        terminal::{Painted, TerminalMsg, TerminalOrder, Usage},
+    },
 };
 
 /// A flood is taken in pieces of this size, between which everything else gets its turn.
@@ -63,7 +66,10 @@ pub struct State {
     watchfulness: Watchfulness,
     /// Rises with each change that a painter would show.
     version: u64,
-    painters: Vec<(u64, Size, RpcReplyPort<Painted>)>,
+    stirs: Stirs,
+    /// The version that viewers were last told of.
+    stirred_at: Option<u64>,
+    painters: Vec<(u64, Option<Size>, RpcReplyPort<Painted>)>,
     wake_up: Option<AbortOnDropHandle<()>>,
     _owner_watch: Option<AbortOnDropHandle<()>>,
     _directory: TerminalDirectory,
@@ -72,19 +78,19 @@ pub struct State {
 impl Actor for TerminalActor {
     type Msg = TerminalMsg;
     type State = State;
-    type Arguments = (TerminalDirectory, TerminalOrder, PathBuf);
+    type Arguments = (TerminalDirectory, TerminalOrder, Services);
 
     async fn pre_start(
         &self,
         myself: ActorRef<TerminalMsg>,
-        (directory, order, keeper): Self::Arguments,
+        (directory, order, services): Self::Arguments,
     ) -> Result<State, ActorProcessingErr> {
         let TerminalOrder { command, mut launch, size, history_bytes, owner, .. } = order;
         let pty = Pty::open(size)?;
         launch.environment.set(TURN_MARKER, directory.marker());
         (launch.terminal, launch.lock) = (Some(pty.path().into()), Some(directory.lock()));
         let poked = myself.clone();
-        let link = Link::start(&keeper, &launch, move || drop(poked.cast(TerminalMsg::Poke)))?;
+        let link = Link::start(&services.program, &launch, move || drop(poked.cast(TerminalMsg::Poke)))?;
         let (now, path, owned) = (Timestamp::now(), directory.path().to_owned(), myself.clone());
         myself.cast(TerminalMsg::Poke)?;
         Ok(State {
@@ -115,6 +121,8 @@ impl Actor for TerminalActor {
             watchfulness: Watchfulness::new(Instant::now()),
             version: 0,
             painters: Vec::new(),
+            stirs: services.stirs,
+            stirred_at: None,
             wake_up: None,
             _owner_watch: owner.map(|owner| {
                 AbortOnDropHandle::new(tokio::spawn(async move {
@@ -208,12 +216,16 @@ impl State {
         let next_key = self.type_on();
         let next_look = self.serve_waiters();
         let version = self.version;
+        if self.stirred_at.replace(version) != Some(version) {
+            self.stirs.stir();
+        }
         let due: Vec<_> =
             self.painters.extract_if(.., |(seen, _, reply)| *seen != version || reply.is_closed()).collect();
         for (_, within, reply) in due {
             let _ = reply.send(Painted {
                 version,
-                paint: self.screen.repaint(within),
+                paint: within.map(|within| self.screen.repaint(within)).unwrap_or_default(),
+                rows: if within.is_none() { self.screen.picture().spans() } else { Vec::new() },
                 terminal: self.record.clone(),
             });
         }

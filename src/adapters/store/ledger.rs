@@ -11,7 +11,10 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::{StateDir, files};
-use crate::domain::error::{Doing, Result};
+use crate::domain::{
+    error::{Doing, Result},
+    task::TaskId,
+};
 
 #[derive(Serialize, Deserialize)]
 struct Line {
@@ -31,19 +34,11 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn open(state: &StateDir, day: Date) -> Result<Self> {
-        let path = |day: Date| state.spending_on(day);
-        let mut ledger = Self { day, path: path(day), spent: 0.0, totals: HashMap::new() };
+        let mut ledger = Self { day, path: state.spending_on(day), spent: 0.0, totals: HashMap::new() };
         // A turn can run past midnight.
-        for (file, is_today) in [(path(day.yesterday().unwrap_or(Date::MIN)), false), (path(day), true)] {
-            let bytes = match fs::read(&file) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                read => read.doing("read", &file)?,
-            };
-            for line in bytes
-                .split(|&byte| byte == b'\n')
-                .filter_map(|line| serde_json::from_slice::<Line>(line).ok())
-            {
-                ledger.spent += if is_today { line.added_usd } else { 0.0 };
+        for date in [day.yesterday().unwrap_or(Date::MIN), day] {
+            for line in read(state, date)? {
+                ledger.spent += if date == day { line.added_usd } else { 0.0 };
                 ledger.totals.insert(line.turn, line.total_usd);
             }
         }
@@ -78,4 +73,19 @@ impl Ledger {
         self.totals.insert(line.turn, total_usd);
         Ok(())
     }
+}
+
+/// Each rise in a task's cost on that day.
+pub fn spent_on(state: &StateDir, day: Date) -> Result<Vec<(Option<TaskId>, f64)>> {
+    let task = |line: &Line| line.turn.split_once('/')?.0.parse().ok();
+    Ok(read(state, day)?.iter().map(|line| (task(line), line.added_usd)).collect())
+}
+
+fn read(state: &StateDir, day: Date) -> Result<Vec<Line>> {
+    let file = state.spending_on(day);
+    let bytes = match fs::read(&file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        read => read.doing("read", &file)?,
+    };
+    Ok(bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect())
 }

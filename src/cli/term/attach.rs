@@ -70,7 +70,7 @@ async fn show(client: &Client, id: &str) -> Result<String> {
             .map_or(Size { cols: 80, rows: 24 }, |(cols, rows)| Size { cols: cols.0, rows: rows.0 });
         after_version = tokio::select! {
             _ = resized.recv() => None,
-            painted = client.call(PaintTerminal { id: id.into(), after_version, within }) => {
+            painted = client.call(PaintTerminal { id: id.into(), after_version, within: Some(within) }) => {
                 // It was there when we attached, and a terminal does not outlive the daemon.
                 let Ok(painted) = painted else { return Ok("closed".into()) };
                 if painted.terminal.exit.is_some() {

@@ -1,5 +1,6 @@
 //! The `agent_*` tools.
 
+pub mod board;
 mod changes;
 mod judging;
 mod permissions;
@@ -116,6 +117,13 @@ pub fn tools() -> Vec<ToolSpec> {
             "List tasks from every client, newest first.",
             read::list_tasks,
         ),
+        ToolSpec::new(
+            "agent_task_board",
+            Reads,
+            "Show the user a live board of the tasks, where they can answer and cancel. It also lists them.",
+            board::board,
+        )
+        .with_view(board::URI),
         ToolSpec::new(
             "agent_list_agents",
             Reads,

@@ -6,6 +6,7 @@
 
 mod collab;
 mod reviews;
+mod surveys;
 mod terminals;
 mod trust;
 mod worktrees;
@@ -16,12 +17,13 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use collab::*;
 pub use reviews::*;
+pub use surveys::*;
 pub use terminals::{CloseTerminal, ListTerminals, PaintTerminal, SpawnTerminal, UseTerminal};
 pub use trust::SetTrust;
 pub use worktrees::*;
 
 use super::{
-    root::{Role, Tree},
+    root::Role,
     terminal::{Painted, Shown},
 };
 use crate::{
@@ -44,7 +46,7 @@ use crate::{
 };
 
 /// Both sides must have the same. Raise the number with any change to what is sent.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+9");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+10");
 
 /// This and [`Welcome`] keep their shape in every version, so that versions can tell each other apart.
 #[derive(Serialize, Deserialize)]
@@ -83,6 +85,8 @@ impl Caller {
 pub enum Front {
     Shell,
     Mcp,
+    /// A person in the viewer, who may do what they could in the shell that started it.
+    Web,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -147,7 +151,8 @@ calls! {
     CloseTerminal => Shown,
     Admit => pairing::Standing,
     ChangePairing => (),
-    Inspect => Tree,
+    SurveyTasks => TaskChanges,
+    SurveyTree => Machinery,
     Shutdown => (),
     Crash => (),
 }
@@ -343,9 +348,6 @@ pub enum Admit {
 
 #[derive(Serialize, Deserialize)]
 pub struct ChangePairing(pub pairing::Change);
-
-#[derive(Serialize, Deserialize)]
-pub struct Inspect;
 
 #[derive(Serialize, Deserialize)]
 pub struct Shutdown;

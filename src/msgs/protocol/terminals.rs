@@ -59,7 +59,8 @@ pub struct ListTerminals;
 pub struct PaintTerminal {
     pub id: String,
     pub after_version: Option<u64>,
-    pub within: Size,
+    /// The size of their terminal. `None` for a page.
+    pub within: Option<Size>,
 }
 
 #[derive(Serialize, Deserialize)]

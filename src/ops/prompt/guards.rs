@@ -135,5 +135,5 @@ pub fn check_access(context: &Context, access: Access, settings: &Settings) -> R
 }
 
 fn may_have_full_access(context: &Context, settings: &Settings) -> bool {
-    context.caller.front == Front::Shell || settings.allows_full_access()
+    context.caller.front != Front::Mcp || settings.allows_full_access()
 }

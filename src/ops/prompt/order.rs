@@ -151,7 +151,7 @@ fn terms(context: &Context, call: &Prompt, task: &Task, settings: &Settings) -> 
     let may_ask = settings.ask_permission && settings.permission_mode != PermissionMode::DontAsk;
     let attendance = match (context.caller.front, settings.permission_timeout_seconds) {
         _ if !may_ask || call.presence == Presence::Script => Attendance::Nobody,
-        (Front::Shell, _) | (Front::Mcp, 0) => Attendance::Waits,
+        (Front::Shell | Front::Web, _) | (Front::Mcp, 0) => Attendance::Waits,
         (Front::Mcp, limit) => Attendance::WaitsFor(seconds(limit)),
     };
     Terms {

@@ -16,7 +16,8 @@ use alacritty_terminal::{
 use super::{emulator::Emulator, palette, rows};
 use crate::domain::{
     error::{Error, Result},
-    screen::{Cursor, Size},
+    screen::{Cursor, Size, Span},
+    text,
 };
 use glyphs::Glyphs;
 
@@ -46,6 +47,40 @@ impl Picture {
             cursor: emulator.has(TermMode::SHOW_CURSOR).then(|| emulator.cursor()),
             colours: Box::new(*emulator.term.colors()),
         }
+    }
+
+    /// The rows, for a page. A screen that is too large for a picture has none.
+    pub fn spans(&self) -> Vec<Vec<Span>> {
+        let styles =
+            [(Flags::BOLD, "bold"), (Flags::ITALIC, "italic"), (Flags::ALL_UNDERLINES, "underlined")];
+        let row = |(row, cells): (u16, &[Cell])| {
+            let look = |col: usize| {
+                let has_cursor =
+                    self.cursor.is_some_and(|cursor| (cursor.row, usize::from(cursor.col)) == (row, col));
+                (
+                    self.colours(&cells[col], has_cursor),
+                    styles.map(|(flags, _)| cells[col].flags.intersects(flags)),
+                )
+            };
+            let span = |run: &[usize]| {
+                let (((ink, paper), has), mut text) = (look(run[0]), Vec::new());
+                rows::write(&cells[run[0]..][..run.len()], &mut text, |_| {});
+                let styles = styles
+                    .iter()
+                    .zip(has)
+                    .filter(|(_, has)| *has)
+                    .map(|((_, name), _)| (*name).into())
+                    .collect();
+                Span {
+                    text: text::inert(&rows::string(text)).into(),
+                    ink: ink.to_string(),
+                    paper: paper.to_string(),
+                    styles,
+                }
+            };
+            Vec::from_iter(0..cells.len()).chunk_by(|&one, &next| look(one) == look(next)).map(span).collect()
+        };
+        (0..).zip(self.cells.chunks(self.size.cols.into())).map(row).collect()
     }
 
     pub fn png(&self) -> Result<Vec<u8>> {

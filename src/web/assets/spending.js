@@ -1,0 +1,58 @@
+// A small chart of spending, by day and agent.
+
+import { dollars, fill, h } from "./dom.js";
+import { ask } from "./server.js";
+
+const TINTS = 6;
+
+export class Spending {
+  #drawnFor = -1;
+  #isAsking = false;
+  element = h("section", { class: "spending", "aria-label": "Spending", hidden: true });
+
+  /**
+   * @param {World} world
+   * @returns {Promise<void>}
+   */
+  async update(world) {
+    let total = 0;
+    for (const row of world.rows.values()) total += row.cost_usd ?? 0;
+    if (this.#isAsking || total === this.#drawnFor) return;
+    [this.#isAsking, this.#drawnFor] = [true, total];
+    /** @type {[string, Record<string, number>][]} */
+    const days = await ask("/api/spending").catch(() => []);
+    this.#isAsking = false;
+    const sum = (/** @type {number[]} */ amounts) => amounts.reduce((one, other) => one + other, 0);
+    const totals = days.map(([, spent]) => sum(Object.values(spent)));
+    const agents = [...new Set(days.flatMap(([, spent]) => Object.keys(spent)))].sort();
+    const tint = (/** @type {string} */ agent) => `tint-${agents.indexOf(agent) % TINTS}`;
+    const bars = days.map(([day, spent]) => {
+      const parts = Object.entries(spent);
+      const title = `${day}: ${parts.map(([agent, amount]) => `${agent} ${dollars(amount)}`).join(", ") || "nothing"}`;
+      const pieces = parts.map(([agent, amount]) => {
+        const piece = h("span", { class: tint(agent) });
+        piece.style.height = `${(100 * amount) / Math.max(...totals)}%`;
+        return piece;
+      });
+      return h("div", { title, role: "img", "aria-label": title }, ...pieces);
+    });
+    const key = (/** @type {string} */ agent) =>
+      h(
+        "span",
+        {},
+        h("i", { class: tint(agent) }),
+        `${agent} ${dollars(sum(days.map(([, spent]) => spent[agent] ?? 0)))}`,
+      );
+    fill(this.element, [
+      h(
+        "p",
+        { class: "summary" },
+        `Reported cost: ${dollars(totals.at(-1) ?? 0)} today, ${dollars(sum(totals))} in ${days.length} days`,
+      ),
+      h("div", { class: "bars" }, ...bars),
+      h("p", { class: "keys" }, ...agents.map(key)),
+    ]);
+    this.element.hidden = agents.length === 0;
+    return this.update(world);
+  }
+}

@@ -1,0 +1,131 @@
+//! The viewer's guards, and the board as a host without MCP Apps sees it. `tests/browser` has the pages.
+
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
+
+use serde_json::json;
+
+use crate::support::*;
+
+struct Viewer {
+    address: String,
+    token: String,
+    _server: Running,
+}
+
+impl Viewer {
+    fn start(world: &World, flags: &[&str]) -> Self {
+        let server = world.command(["ui", "--port", "0"].into_iter().chain(flags.iter().copied())).spawn();
+        let line = server.stdout.next_line(&mut 0);
+        let (address, query) = line.strip_prefix("viewer at http://").unwrap().split_once('/').unwrap();
+        Self { address: address.into(), token: query.trim_start_matches("?t=").into(), _server: server }
+    }
+
+    /// The whole response. `Host` is the viewer's own, unless it is among the headers.
+    fn ask(&self, request: &str, headers: &[&str], body: &str) -> String {
+        let host = format!("Host: {}", self.address);
+        let own = (!headers.iter().any(|header| header.starts_with("Host:"))).then_some(host.as_str());
+        let headers: String =
+            headers.iter().copied().chain(own).map(|header| format!("{header}\r\n")).collect();
+        let (mut stream, mut response) = (TcpStream::connect(&self.address).unwrap(), String::new());
+        stream.set_read_timeout(Some(DEADLINE)).unwrap();
+        let framing =
+            format!("Connection: close\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
+        stream
+            .write_all(format!("{request} HTTP/1.1\r\n{headers}{framing}\r\n\r\n{body}").as_bytes())
+            .unwrap();
+        stream.read_to_string(&mut response).unwrap();
+        response
+    }
+}
+
+#[test]
+fn the_token_is_traded_for_a_cookie_and_nothing_is_served_without_one() {
+    let world = World::new();
+    let task = world.start(["mock", "say a secret; sleep 600"]);
+    let viewer = Viewer::start(&world, &[]);
+    let cancel = json!({"id": task.id(), "action": "cancel"}).to_string();
+
+    let trade = viewer.ask(&format!("GET /?t={}", viewer.token), &[], "");
+
+    assert_has(&trade, "HttpOnly; SameSite=Strict");
+    let cookie =
+        format!("Cookie: {}", trade.split("set-cookie: ").nth(1).unwrap().split(';').next().unwrap());
+    assert_has(viewer.ask("GET /", &[&cookie], ""), "content-security-policy: default-src 'none'");
+    for request in ["GET /", "GET /?t=wrong", "GET /api/tasks", "GET /live/overview", "POST /api/act"] {
+        assert_has(viewer.ask(request, &[], &cancel), "401 Unauthorized");
+        for other in [
+            "Host: localhost.example.com",
+            "Origin: http://example.com",
+            "Origin: http://127.0.0.1:1",
+            "Origin: null",
+        ] {
+            assert_has(viewer.ask(request, &[&cookie, other], &cancel), "403 Forbidden");
+        }
+    }
+    assert_has(viewer.ask(&format!("GET /api/log?id={}&since=0", task.id()), &[&cookie], ""), "a secret");
+    assert_eq!(task.status(), "running");
+    assert_has(viewer.ask("POST /api/act", &[&cookie], &cancel), "200 OK");
+    assert_eq!(task.status(), "canceled");
+}
+
+#[test]
+fn without_a_token_it_only_reads_and_only_the_tasks() {
+    let world = World::new();
+    let task = world.start(["mock", "sleep 600"]);
+    std::fs::write(world.home().join("private.log"), "|private\n").unwrap();
+    let viewer = Viewer::start(&world, &["--no-token"]);
+
+    assert_has(viewer.ask("GET /api/tasks", &[], ""), task.id());
+    assert_has(viewer.ask("GET /api/tasks", &["Host: example.com"], ""), "403 Forbidden");
+    assert_has(
+        viewer.ask("POST /api/act", &[], &json!({"id": task.id(), "action": "cancel"}).to_string()),
+        "only reads",
+    );
+    assert_has(viewer.ask("GET /api/log?id=../../private&raw=1", &[], ""), "400 Bad Request");
+    assert_has(viewer.ask("GET /../private.log", &[], ""), "404 Not Found");
+}
+
+#[test]
+fn a_port_in_use_and_an_open_address_are_refused_with_the_remedy() {
+    let world = World::new();
+    let viewer = Viewer::start(&world, &[]);
+
+    world
+        .supervise(["ui", "--port", viewer.address.rsplit(':').next().unwrap()])
+        .exits(1)
+        .notes("is in use")
+        .notes("--port");
+    world.supervise(["ui", "--host", "0.0.0.0"]).exits(2).notes("--allow-remote");
+    world
+        .supervise(["ui", "--host", "0.0.0.0", "--allow-remote", "--no-token"])
+        .exits(2)
+        .notes("cannot be used with");
+}
+
+#[test]
+fn the_board_is_a_listing_to_a_host_without_apps() {
+    let world = World::new();
+    let task = world.start(["mock", "sleep 600"]);
+    let mut mcp = world.command(["mcp", "--tools", "agents"]).mcp();
+
+    let board = mcp.call("agent_task_board", json!({}));
+
+    assert_has(&board.text, &format!("{} is running", task.id()));
+    assert_eq!(board["tasks"][0]["task_id"], task.id());
+    let kinds = mcp.greeting["capabilities"]["extensions"]["io.modelcontextprotocol/ui"]["mimeTypes"].clone();
+    let page = mcp.result_of("resources/read", json!({"uri": "ui://supervise/task-board.html"}));
+    assert_eq!(kinds, json!([page["contents"][0]["mimeType"]]));
+}
+
+#[test]
+fn daemon_status_prints_the_tree() {
+    let world = World::new();
+    let task = world.start(["mock", "sleep 600"]);
+
+    let status = world.supervise(["daemon", "status"]).succeeds();
+
+    status.shows("├── registry").shows("0 restart(s)").shows(&format!("│   └── {}", task.id()));
+}
