@@ -76,7 +76,7 @@ impl Row {
             id: task.task_id,
             name: task.name.as_deref().map(shown),
             title: if task.is_review {
-                "Review".into()
+                text::headline(task.title(), 200)
             } else {
                 text::headline(task.prompts.first().map_or("", String::as_str), 200)
             },
