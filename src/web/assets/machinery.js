@@ -15,7 +15,12 @@ function stateOf({ state, is_alive, wants_password }) {
 
 export class TerminalList {
   #rows = h("div", { class: "rows" });
-  element = h("section", { "aria-label": "Terminals" }, h("h2", {}, "Terminals"), this.#rows);
+  element = h(
+    "section",
+    { class: "terminals", "aria-label": "Terminals" },
+    h("h2", {}, "Terminals"),
+    this.#rows,
+  );
 
   /**
    * @param {World} world

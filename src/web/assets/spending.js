@@ -8,6 +8,7 @@ const TINTS = 6;
 export class Spending {
   #drawnFor = -1;
   #isAsking = false;
+  link = h("a", { href: "#spending", class: "today" });
   element = h("section", { class: "spending", "aria-label": "Spending", hidden: true });
 
   /**
@@ -44,14 +45,13 @@ export class Spending {
         `${agent} ${dollars(sum(days.map(([, spent]) => spent[agent] ?? 0)))}`,
       );
     fill(this.element, [
-      h(
-        "p",
-        { class: "summary" },
-        `Reported cost: ${dollars(totals.at(-1) ?? 0)} today, ${dollars(sum(totals))} in ${days.length} days`,
-      ),
+      h("h2", {}, `${dollars(sum(totals))} in ${days.length} days`),
+      h("p", { class: "hint" }, "Agents that report no cost are not counted."),
       h("div", { class: "bars" }, ...bars),
+      h("p", { class: "axis hint" }, h("span", {}, days[0]?.[0]), h("span", {}, "today")),
       h("p", { class: "keys" }, ...agents.map(key)),
     ]);
+    this.link.textContent = agents.length ? `${dollars(totals.at(-1) ?? 0)} today` : "";
     this.element.hidden = agents.length === 0;
     return this.update(world);
   }

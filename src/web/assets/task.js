@@ -204,7 +204,6 @@ export class TaskPane {
     } else {
       const raw = Number(tab === "Raw");
       const transcript = new Transcript((since, until) => ask("/api/log", { id, raw, since, until }));
-      transcript.element.classList.toggle("raw", tab === "Raw");
       fill(this.#body, [transcript.element]);
       await transcript.toEnd();
       if (asked !== this.#asked) return;

@@ -3,6 +3,8 @@
 import { h } from "./dom.js";
 
 const PAGE_LINES = 200;
+/** A prompt of more lines is folded. */
+const SHORT_PROMPT = 8;
 const MOST_LINES = 1600;
 /** In pixels: more is loaded this far ahead of the reader, and this near to the end counts as being there. */
 const AHEAD = 1200;
@@ -39,6 +41,13 @@ function addBlock(chunk, block) {
     const output = call.querySelector(".output") ?? call.appendChild(h("pre", { class: "output" }));
     output.append(`${block.text}\n`);
     if (block.kind === "ToolFailure") call.classList.add("has-failed");
+  } else if (block.kind === "Text") {
+    for (const line of block.text.split("\n")) chunk.append(h("div", { class: "line raw" }, line));
+  } else if (block.kind === "Prompt" && block.text.split("\n", SHORT_PROMPT + 1).length > SHORT_PROMPT) {
+    const first = block.text.split("\n", 1)[0] ?? "";
+    chunk.append(
+      h("details", { class: "line prompt" }, h("summary", {}, first), block.text.slice(first.length + 1)),
+    );
   } else {
     chunk.append(h("div", { class: `line ${block.kind.toLowerCase()}` }, block.text));
   }

@@ -33,10 +33,10 @@ const empty = h(
   h("pre", {}, 'supervise mock --bg "count 20; run date"'),
 );
 const place = h("p", { class: "hint place" });
-const side = h("aside", {}, needs.element, terminals.element, spending.element, tasks.element, empty, place);
+const side = h("aside", {}, needs.element, terminals.element, tasks.element, empty, place);
 const main = h("main", { tabindex: "-1" });
 document.body.append(
-  h("header", { class: "top" }, h("h1", {}, h("a", { href: "#" }, "supervise")), back, daemon),
+  h("header", { class: "top" }, h("h1", {}, h("a", { href: "#" }, "supervise")), back, spending.link, daemon),
   lost,
   warnings,
   h("div", { class: "panes" }, side, main),
@@ -53,6 +53,7 @@ function redraw() {
   spending.update(world);
   pane?.update(world);
   empty.hidden = world.rows.size > 0;
+  document.body.classList.toggle("is-empty", !empty.hidden);
   place.textContent = `Reading ${world.state_dir}${world.can_act ? "" : ", and changing nothing"}`;
   daemon.textContent = world.tree ? "Daemon running" : "No daemon";
   daemon.classList.toggle("is-up", world.tree !== null);
@@ -90,9 +91,10 @@ function navigate() {
     " goes back",
   );
   fill(main, [
-    pane?.element ?? h("div", { class: "unchosen" }, h("p", {}, "Choose a task to follow it."), keys),
+    pane?.element ??
+      h("div", { class: "unchosen" }, spending.element, h("p", {}, "Choose a task to follow it."), keys),
   ]);
-  document.body.classList.toggle("has-pane", pane !== null);
+  document.body.classList.toggle("has-pane", pane !== null || kind === "spending");
   redraw();
   if (side.offsetWidth === 0) main.focus();
 }
