@@ -1,6 +1,9 @@
 //! Tasks and terminals as the pages show them. All their text is inert. `assets/types.d.ts` mirrors these.
 
-use std::path::Path;
+use std::{
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -62,7 +65,9 @@ pub fn shown(words: &str) -> String {
 }
 
 fn place(path: &Path) -> String {
-    shown(&path.to_string_lossy())
+    static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(std::env::home_dir);
+    let below_home = HOME.as_ref().and_then(|home| path.strip_prefix(home).ok());
+    shown(&below_home.map_or(path.into(), |rest| Path::new("~").join(rest)).to_string_lossy())
 }
 
 impl Row {

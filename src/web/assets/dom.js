@@ -76,8 +76,10 @@ function span(from, to) {
  * @returns {HTMLElement}
  */
 export function elapsed(from, to) {
-  const title = `Started ${new Date(from).toLocaleString()}`;
-  return h("time", { title, datetime: from, "data-ticks": !to }, span(from, to));
+  // Formatting a date is slow enough to hold up a whole list.
+  const onpointerenter = () => time.setAttribute("title", `Started ${new Date(from).toLocaleString()}`);
+  const time = h("time", { datetime: from, "data-ticks": !to, onpointerenter }, span(from, to));
+  return time;
 }
 
 setInterval(() => {

@@ -4,7 +4,7 @@ import { h, reconcile } from "./dom.js";
 import { badge, factsOf, requestOf, statusOf, titleOf, totalOf } from "./parts.js";
 import { act } from "./server.js";
 
-const ROWS_AT_ONCE = 60;
+const ROWS_AT_ONCE = 30;
 /** A failed check that is older than this is history. In milliseconds. */
 const STILL_NEWS = 24 * 3600 * 1000;
 
