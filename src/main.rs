@@ -1,12 +1,19 @@
 use std::process::ExitCode;
 
-use supervise::adapters::{agents::mock, process::keeper};
+use supervise::{
+    adapters::{
+        agents::mock,
+        process::{keeper, outpost},
+    },
+    msgs::protocol::VERSION,
+};
 
 fn main() -> ExitCode {
-    // These two start once per turn, so they skip the argument parser and the runtime.
+    // These start once per turn, so they skip the argument parser.
     match std::env::args_os().nth(1) {
         Some(role) if role == keeper::ARGUMENT => keeper::main(),
         Some(role) if role == mock::ARGUMENT => mock::main(),
+        Some(role) if role == outpost::ARGUMENT => outpost::main(VERSION),
         _ => supervise::cli::main(),
     }
 }

@@ -72,6 +72,9 @@ pub struct Terms {
     /// Work in this directory
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
+    /// Start the agent under this runner from the settings, such as a Slurm job or a sandbox
+    #[arg(long, value_name = "NAME")]
+    runner: Option<String>,
     /// The work is done only if this command passes; its failures go back to the agent
     #[arg(long, value_name = "COMMAND")]
     verify: Option<String>,
@@ -100,10 +103,11 @@ pub struct Terms {
 
 impl From<Terms> for Prompt {
     fn from(
-        Terms { cwd, verify, reviewer, rounds, access, allow, budget, max_tokens, wait_for_limit }: Terms,
+        Terms { cwd, runner, verify, reviewer, rounds, access, allow, budget, max_tokens, wait_for_limit }: Terms,
     ) -> Self {
         Self {
             cwd,
+            runner,
             verify,
             reviewer,
             max_rounds: rounds,

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 /// Set on every process of a turn, so that the last resort of a sweep can find them.
 pub const TURN_MARKER: &str = "SUPERVISE_TURN";
+/// Set behind a runner, to a secret by which the daemon knows the turn's own calls.
+pub const ALLOCATION_MARKER: &str = "SUPERVISE_ALLOCATION";
 
 /// What agents set for their own children. A worker that inherited these would join, or trust
 /// what was trusted in, its caller's session. A trailing `*` stands for any ending.
@@ -40,6 +42,7 @@ const CALLER_MARKERS: &[&str] = &[
     "GEMINI_CLI_TRUST_WORKSPACE",
     "OPENCODE",
     "OPENCODE_PID",
+    ALLOCATION_MARKER,
     "SUPERVISE_TOKEN",
     "CLI_AGENT_MCP_TOKEN",
 ];

@@ -16,6 +16,7 @@ pub mod race;
 pub mod restart;
 pub mod review;
 pub mod rounds;
+pub mod runner;
 pub mod screen;
 pub mod select;
 pub mod settings;

@@ -5,12 +5,14 @@ use super::task::TaskId;
 /// Who runs and who waits.
 #[derive(Debug, Default)]
 pub struct Queue {
-    running: HashMap<TaskId, Claim>,
+    running: HashMap<TaskId, Ticket>,
     waiting: VecDeque<(TaskId, Ticket)>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Ticket {
+    /// Each runner has slots of its own.
+    pub runner: Option<String>,
     /// The client's own limit on how many turns may run at once.
     pub limit: usize,
     pub claim: Claim,
@@ -29,9 +31,9 @@ pub enum Claim {
 impl Queue {
     /// Whether the turn may start at once. If not, it waits.
     pub fn join(&mut self, task: TaskId, ticket: Ticket) -> bool {
-        let has_room = self.has_room(ticket);
+        let has_room = self.has_room(&ticket);
         if has_room {
-            self.running.insert(task, ticket.claim);
+            self.running.insert(task, ticket);
         } else {
             self.waiting.push_back((task, ticket));
         }
@@ -46,17 +48,18 @@ impl Queue {
     pub fn leave(&mut self, task: TaskId) -> Vec<TaskId> {
         self.running.remove(&task);
         let waiting = std::mem::take(&mut self.waiting).into_iter();
-        waiting.filter(|&(id, ticket)| id != task && self.join(id, ticket)).map(|(id, _)| id).collect()
+        waiting.filter_map(|(id, ticket)| (id != task && self.join(id, ticket)).then_some(id)).collect()
     }
 
-    fn has_room(&self, ticket: Ticket) -> bool {
-        let clashes = |other: &Claim| {
+    fn has_room(&self, ticket: &Ticket) -> bool {
+        let clashes = |other: &Ticket| {
             matches!(
-                (ticket.claim, other),
+                (ticket.claim, other.claim),
                 (Claim::Whole, Claim::Shared | Claim::Whole) | (Claim::Shared, Claim::Whole)
             )
         };
-        self.running.len() < ticket.limit && !self.running.values().any(clashes)
+        let beside = self.running.values().filter(|other| other.runner == ticket.runner);
+        beside.count() < ticket.limit && !self.running.values().any(clashes)
     }
 }
 
@@ -76,15 +79,15 @@ mod tests {
             for (counter, (joins, limit, claim, leaver)) in (0..).zip(steps) {
                 if joins {
                     let claim = [Claim::None, Claim::Shared, Claim::Whole][claim];
-                    let started = queue.join(TaskId { counter, random: 0 }, Ticket { limit, claim });
+                    let started = queue.join(TaskId { counter, random: 0 }, Ticket { runner: None, limit, claim });
                     prop_assert!(!started || queue.running.len() <= limit);
                 } else {
                     let started = queue.leave(TaskId { counter: leaver, random: 0 });
                     prop_assert!(started.is_sorted());
                 }
-                let holding = |claim| queue.running.values().filter(|&&held| held == claim).count();
+                let holding = |claim| queue.running.values().filter(|held| held.claim == claim).count();
                 prop_assert!(holding(Claim::Whole) == 0 || holding(Claim::Whole) + holding(Claim::Shared) == 1);
-                prop_assert!(queue.waiting.iter().all(|&(_, ticket)| !queue.has_room(ticket)));
+                prop_assert!(queue.waiting.iter().all(|(_, ticket)| !queue.has_room(ticket)));
             }
         }
     }

@@ -32,6 +32,8 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<TaskId>,
     pub agent: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
     pub cwd: PathBuf,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub add_dirs: Vec<PathBuf>,
@@ -233,7 +235,8 @@ impl Task {
             0 => "cost unknown".into(),
             tokens => format!("{tokens} tokens, cost unknown"),
         });
-        format!("{} · {} · {cost}", self.agent, text::duration(self.elapsed(now)))
+        let place = self.runner.as_ref().map(|runner| format!(" under {runner}")).unwrap_or_default();
+        format!("{}{place} · {} · {cost}", self.agent, text::duration(self.elapsed(now)))
     }
 
     /// What a reader must know beside the answer, a line each.
@@ -241,7 +244,8 @@ impl Task {
         let turn = &self.turn;
         let denials = turn.denials.iter().map(|denial| format!("denied: {denial}"));
         let ended = turn.ended_processes.iter().map(|left| format!("ended with the turn: {left}"));
-        let would_spare = turn.status == Status::Done && !turn.ended_processes.is_empty();
+        let would_spare =
+            self.runner.is_none() && turn.status == Status::Done && !turn.ended_processes.is_empty();
         let advice =
             would_spare.then(|| "to spare such processes, use --keep-running (keep_running over MCP)".into());
         let kept = self

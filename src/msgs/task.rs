@@ -7,6 +7,7 @@ use super::{family::Family, protocol::Delivery};
 use crate::{
     adapters::{
         agents::launcher::Launcher,
+        process::allocation::News,
         snapshots::{look::Look, turn::Opened},
     },
     domain::{
@@ -24,6 +25,7 @@ use crate::{
 pub enum TaskMsg {
     /// The queue has room: start the agent.
     Go,
+    Runner(News),
     /// The keeper's link has a report. The report itself stays on the link, since a stop discards
     /// the mailbox.
     Report,
@@ -65,6 +67,8 @@ pub struct TurnOrder {
     pub request: String,
     pub reviewer: Option<Reviewer>,
     pub launcher: Launcher,
+    /// The runner's command, followed by this program.
+    pub prefix: Option<Vec<String>>,
     pub policy: Policy,
     pub terms: Terms,
     pub claim: Claim,

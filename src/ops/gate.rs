@@ -160,6 +160,9 @@ async fn pass_worker(context: &Context, id: TaskId, demand: Demand<'_>) -> Resul
             // `latest` may mean another by the time that it is looked up again.
             *selector = Selector::Id(task.task_id);
         }
+        Demand::Terminal(_) if parent.task.runner.is_some() => {
+            return Err(cannot("use a terminal, which would be outside its runner"));
+        }
         Demand::Terminal(_) if parent.task.access != Access::Full => {
             return Err(cannot("use a terminal without full access"));
         }

@@ -25,7 +25,7 @@ use crate::{
     adapters::{
         audit::Entry,
         git::User,
-        process::peer::Peer,
+        process::{allocation, peer::Peer},
         repair::{Repaired, repair},
         settings,
         snapshots::{Coverage, Store, diff::Diff, in_background},
@@ -74,9 +74,11 @@ struct Parent {
 
 impl Parent {
     fn check_within(&self, directory: &Path) -> Result<()> {
-        let Task { task_id, cwd, add_dirs, access, .. } = &*self.task;
-        if *access == Access::Full || [cwd].into_iter().chain(add_dirs).any(|own| directory.starts_with(own))
-        {
+        let Task { task_id, cwd, add_dirs, access, runner, .. } = &*self.task;
+        // A sandbox makes the directory of each task writable, and no other.
+        let is_free = runner.is_none();
+        let mut own = [cwd].into_iter().chain(add_dirs.iter().filter(|_| is_free));
+        if (is_free && *access == Access::Full) || own.any(|own| directory.starts_with(own)) {
             return Ok(());
         }
         Err(Error::refused(
@@ -90,7 +92,8 @@ impl Parent {
 }
 
 impl Context {
-    pub fn new(services: Services, caller: Caller, peer: Peer) -> Self {
+    pub fn new(services: Services, caller: Caller, mut peer: Peer) -> Self {
+        peer.worker_of = peer.worker_of.or_else(|| allocation::worker_of(&caller.environment));
         let (launcher, was_rejected) = Default::default();
         let visitor = Arc::new(Visitor { caller: caller.clone(), peer, launcher, was_rejected });
         Self {

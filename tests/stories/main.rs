@@ -36,6 +36,7 @@ mod proving;
 mod queue;
 #[cfg(debug_assertions)]
 mod restarts;
+mod runners;
 mod settings;
 mod steering;
 mod stopping;

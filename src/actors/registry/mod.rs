@@ -250,8 +250,12 @@ impl Registry {
         prompt.note(Kind::Prompt, &order.message);
         transcript.append(prompt)?;
         // A child must not wait for the slot of the turn that waits for it.
-        let own = Ticket { limit: order.settings.concurrency(), claim: order.claim };
-        if self.queue.join(id, parent.map_or(own, |_| Ticket { limit: usize::MAX, claim: Claim::None })) {
+        let (limit, claim) = match parent {
+            Some(_) => (usize::MAX, Claim::None),
+            None => (order.settings.concurrency(task.runner.as_deref()), order.claim),
+        };
+        if self.queue.join(id, Ticket { runner: task.runner.clone(), limit, claim }) && task.runner.is_none()
+        {
             task.turn.status = Status::Running;
         }
 

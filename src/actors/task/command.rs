@@ -18,7 +18,6 @@ use crate::{
         transcript::{Kind, Lines},
         turn::Effect,
     },
-    msgs::task::TaskMsg,
 };
 
 /// A progress bar can run on without a newline.
@@ -37,10 +36,10 @@ pub struct Command {
 
 impl State {
     pub(super) fn run_command(&mut self, title: String, mut launch: Launch, sequel: Sequel) {
-        let (id, myself) = (self.turn.task.task_id, self.myself.clone());
+        let id = self.turn.task.task_id;
         (launch.task, launch.lock) = (Some(id), Some(self.services.state.task_file(id, TaskFile::Lock)));
         self.perform([Effect::Note(Kind::Tool, title)]);
-        match Link::start(&self.services.program, &launch, move || drop(myself.cast(TaskMsg::Report))) {
+        match self.link(&launch) {
             Ok(link) => {
                 link.close_stdin();
                 self.stage = Stage::Commanding(Command {

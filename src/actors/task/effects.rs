@@ -15,10 +15,7 @@ use crate::{
         agents::{Protocol, conversation::Conversation},
         audit::{self, Entry},
         notification, permissions,
-        process::{
-            Launch,
-            link::{Link, Report},
-        },
+        process::{Launch, link::Report},
         store::TaskFile,
     },
     domain::{
@@ -88,10 +85,14 @@ impl State {
                     tokio::spawn(async move { drop(myself.cast(TaskMsg::Spent(spend.await, then))) });
                 }
                 Effect::Proceed => drop(self.converse(Conversation::proceed)),
+                Effect::Launch if self.lacks_allocation() => {
+                    self.allocate(|state| state.perform([Effect::Spend(Then::Launch)]))
+                }
                 Effect::Launch => match self.launch() {
                     Ok(()) => self.launcher.left_out().iter().for_each(|warning| self.turn.warn(warning)),
                     Err(error) => self.advance(|turn| turn.halt(Halt::Failed(error))),
                 },
+                Effect::Check if self.lacks_allocation() => self.allocate(Self::check),
                 Effect::Check => self.check(),
                 Effect::Review => self.review(),
                 Effect::NextRound(message) => self.next_round(message),
@@ -167,10 +168,9 @@ impl State {
 
     fn start(&mut self, launch: &Launch, protocol: Box<dyn Protocol>) -> Result<()> {
         self.was_launched = true;
-        let myself = self.myself.clone();
-        let link = Link::start(&self.services.program, launch, move || drop(myself.cast(TaskMsg::Report)));
-        let link =
-            link.map_err(|error| Error::refused(format!("cannot start a keeper: {error}"), "try again"))?;
+        let link = self
+            .link(launch)
+            .map_err(|error| Error::refused(format!("cannot start a keeper: {error}"), "try again"))?;
         self.stage = Stage::Running {
             link,
             conversation: Box::new(Conversation::new(protocol, self.settings.max_line_bytes.get())),
@@ -218,6 +218,7 @@ impl State {
                 if !prompt.starts_with(AFTER_LIMIT) {
                     prompt.insert_str(0, AFTER_LIMIT);
                 }
+                self.release_allocation();
                 let wait = Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default();
                 self.clock.pause(Some(wait.max(SHORTEST_LIMIT)), Instant::now());
                 self.check_clock_soon();

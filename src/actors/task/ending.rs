@@ -26,6 +26,7 @@ impl State {
         self.kin.begin_to_end().iter().for_each(|remark| self.turn.warn(remark));
         self.stop_command().await;
         let remains = self.stop_agent().await;
+        self.close_allocation(&remains.ending.exit).await;
         self.kin.family.dismiss_children().await;
         let _ = self.spend_from_family();
         let today = self.services.budget.spend(&self.turn.task).await;

@@ -7,6 +7,7 @@ mod effects;
 mod ending;
 mod kin;
 mod proving;
+mod runner;
 mod setup;
 mod snapshots;
 
@@ -22,7 +23,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use crate::{
     adapters::{
         agents::{Protocol, conversation::Conversation, launcher::Launcher},
-        process::{Launch, link::Link},
+        process::{Launch, allocation::Allocation, link::Link},
         store::transcript::Transcript,
     },
     domain::{
@@ -66,6 +67,8 @@ pub struct State {
     policy: Policy,
     notifies: bool,
     launcher: Launcher,
+    prefix: Option<Vec<String>>,
+    allocation: Option<Allocation>,
     turn: Turn,
     transcript: Transcript,
 
@@ -86,6 +89,8 @@ pub struct State {
 enum Stage {
     /// Waiting for a slot, for a snapshot, for the budget's word or for a usage limit to end.
     Idle,
+    /// Waiting for the runner, with what to do then.
+    Allocating(fn(&mut State)),
     /// Waiting for leave to run the verify command.
     Asking,
     Commanding(command::Command),
@@ -112,7 +117,17 @@ impl Actor for TaskActor {
     ) -> Result<State, ActorProcessingErr> {
         let Assignment { order, transcript, drafts } = assignment;
         let TurnOrder {
-            mut launcher, policy, terms, settings, by, family, notifies, request, reviewer, ..
+            mut launcher,
+            prefix,
+            policy,
+            terms,
+            settings,
+            by,
+            family,
+            notifies,
+            request,
+            reviewer,
+            ..
         } = order;
         let task = Task::clone(&drafts.borrow());
         launcher.environment.set(TURN_MARKER, task.turn_marker());
@@ -127,6 +142,8 @@ impl Actor for TaskActor {
             policy,
             notifies,
             launcher,
+            prefix,
+            allocation: None,
             turn: Turn::new(task, terms),
             transcript,
             by,
@@ -147,7 +164,9 @@ impl Actor for TaskActor {
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
         match message {
+            TaskMsg::Go if state.lacks_allocation() => state.allocate(State::begin),
             TaskMsg::Go => state.begin(),
+            TaskMsg::Runner(news) => state.heard_from_runner(news),
             TaskMsg::Report => {
                 if let Stage::Running { link, .. } | Stage::Commanding(command::Command { link, .. }) =
                     &mut state.stage

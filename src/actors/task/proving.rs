@@ -132,6 +132,7 @@ impl State {
 
     pub(super) fn review(&mut self) {
         let Some(reviewer) = self.proving.reviewer.clone() else { return };
+        self.release_allocation();
         let (task, family, store) = (Arc::new(self.turn.task.clone()), self.kin.family.clone(), self.store());
         let (request, earlier_findings, report) = (
             self.proving.request.clone(),

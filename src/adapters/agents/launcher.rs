@@ -74,7 +74,7 @@ impl Launcher {
         Launch { command: ["/bin/sh", "-c", command].map(Into::into).into(), ..self.launch(Vec::new()) }
     }
 
-    fn launch(&self, arguments: Vec<String>) -> Launch {
+    pub fn launch(&self, arguments: Vec<String>) -> Launch {
         let command = [self.program.to_string_lossy().into_owned()].into_iter().chain(arguments).collect();
         Launch::new(command, self.brief.cwd.clone(), self.environment.clone(), self.inheritance)
     }

@@ -1,6 +1,6 @@
 //! What passes between the daemon and a keeper: a tag byte, a 32-bit length and that many bytes.
 
-use std::{io, path::PathBuf};
+use std::{io, path::PathBuf, time::Duration};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,8 @@ pub struct Launch {
     pub terminal: Option<PathBuf>,
     /// What the program leaves running is kept, until a `FINISH` or the end of the lifeline.
     pub spares_leftovers: bool,
+    /// Added to the time from TERM to KILL.
+    pub extra_term_grace: Duration,
     /// Whatever calls the daemon from below this keeper is that task's worker.
     #[serde(skip)]
     pub task: Option<TaskId>,
@@ -59,6 +61,7 @@ impl Launch {
             lock: None,
             terminal: None,
             spares_leftovers: false,
+            extra_term_grace: Duration::ZERO,
             task: None,
         }
     }

@@ -139,6 +139,7 @@ struct Keeper {
     lock: Option<File>,
     has_terminal: bool,
     spares: bool,
+    term_grace: Duration,
     exit: Option<Exit>,
     phase: Phase,
     signals: Signals,
@@ -163,6 +164,7 @@ impl Keeper {
             lock,
             has_terminal: launch.terminal.is_some(),
             spares: launch.spares_leftovers,
+            term_grace: TERM_GRACE + launch.extra_term_grace,
             exit: None,
             phase: Phase::Running,
             signals,
@@ -321,7 +323,7 @@ impl Keeper {
     fn advance(&mut self, a_child_ended: bool) -> bool {
         let (now, before) = (Instant::now(), self.phase);
         self.phase = match self.phase {
-            Phase::Leaving(until) if now >= until => Phase::Terminating(now + TERM_GRACE),
+            Phase::Leaving(until) if now >= until => Phase::Terminating(now + self.term_grace),
             Phase::Terminating(until) if now >= until => Phase::Killing(now + KILL_GRACE),
             Phase::Killing(_) if a_child_ended => Phase::Killing(now + KILL_GRACE),
             Phase::Killing(until) if now >= until => return false,

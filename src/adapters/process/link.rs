@@ -44,7 +44,20 @@ pub struct Link {
     reports: mpsc::Receiver<Report>,
 }
 
+/// The other side of a link whose keeper is reached through a runner.
+pub(super) struct LinkEnd {
+    pub orders: mpsc::UnboundedReceiver<Vec<u8>>,
+    pub graces: mpsc::UnboundedReceiver<(u8, Duration)>,
+    pub reports: mpsc::Sender<Report>,
+}
+
 impl Link {
+    pub(super) fn pair() -> (Self, LinkEnd) {
+        let ((orders, unsent), (deadlines, graces)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let (sender, reports) = mpsc::channel(REPORTS_IN_FLIGHT);
+        (Self { keeper: 0, orders, deadlines, reports }, LinkEnd { orders: unsent, graces, reports: sender })
+    }
+
     /// Starts `launch` under a keeper. `on_report` is called each time a report can be taken.
     pub fn start(
         keeper_program: &Path,
@@ -67,7 +80,7 @@ impl Link {
         tokio::spawn(write_orders(unsent, stdin));
         tokio::spawn(
             Watcher { child, owned, child_events, graces, reports: sender, on_report: Box::new(on_report) }
-                .run(stdout),
+                .run(stdout, keeper::TERM_GRACE + launch.extra_term_grace),
         );
         Ok(Self { keeper, orders, deadlines, reports })
     }
@@ -131,8 +144,8 @@ impl Watcher {
         }
     }
 
-    async fn run(mut self, stdout: ChildStdout) {
-        match self.relay(stdout).await {
+    async fn run(mut self, stdout: ChildStdout, term_grace: Duration) {
+        match self.relay(stdout, term_grace).await {
             Some(ending) => {
                 self.report(Report::Ended(ending)).await;
                 let _ = self.child.wait().await;
@@ -147,7 +160,7 @@ impl Watcher {
     }
 
     /// `None` if the keeper died or froze before it could say how things ended.
-    async fn relay(&mut self, mut stdout: ChildStdout) -> Option<Ending> {
+    async fn relay(&mut self, mut stdout: ChildStdout, term_grace: Duration) -> Option<Ending> {
         let mut buffer = BytesMut::new();
         let mut deadline: Option<Instant> = None;
         let (mut is_linked, mut is_sparing, mut may_spare) = (true, false, true);
@@ -174,7 +187,7 @@ impl Watcher {
                     // A keeper that spares processes has met its first deadline.
                     deadline = deadline.filter(|_| !(is_sparing && may_spare));
                     may_spare &= order == frames::DISMISS;
-                    let allowed = grace + keeper::TERM_GRACE + keeper::KILL_GRACE + PATIENCE;
+                    let allowed = grace + term_grace + keeper::KILL_GRACE + PATIENCE;
                     deadline = deadline.into_iter().chain([Instant::now() + allowed]).min();
                 }
                 read = stdout.read_buf(&mut buffer) => read.ok().filter(|&count| count > 0).map(drop)?,

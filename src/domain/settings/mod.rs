@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use variables::VARIABLES;
 
-use super::{budget::Price, error::Error};
+use super::{budget::Price, error::Error, runner::Runner};
 
 const DEFAULT_CONCURRENCY: usize = 8;
 
@@ -73,6 +73,7 @@ pub struct Settings {
     pub max_terminal_side: NonZeroU16,
     pub max_history_bytes: NonZeroU64,
     pub agents: BTreeMap<String, AgentSettings>,
+    pub runners: BTreeMap<String, Runner>,
     /// By the name of a model or of an agent.
     pub prices: BTreeMap<String, Price>,
 }
@@ -120,6 +121,7 @@ impl Default for Settings {
             max_terminal_side: const { NonZeroU16::new(1000).unwrap() },
             max_history_bytes: const { NonZeroU64::new(64 << 20).unwrap() },
             agents: BTreeMap::new(),
+            runners: BTreeMap::new(),
             prices: BTreeMap::new(),
         }
     }
@@ -140,8 +142,13 @@ impl Settings {
         self.allow_full_access.unwrap_or(self.permission_mode == PermissionMode::BypassPermissions)
     }
 
-    pub fn concurrency(&self) -> usize {
-        match self.max_concurrent.unwrap_or(DEFAULT_CONCURRENCY) {
+    /// Of the turns under this runner, or under none.
+    pub fn concurrency(&self, runner: Option<&str>) -> usize {
+        let runner = runner.and_then(|name| self.runners.get(name));
+        match runner
+            .map_or(self.max_concurrent, |runner| runner.max_concurrent)
+            .unwrap_or(DEFAULT_CONCURRENCY)
+        {
             0 => usize::MAX,
             limit => limit,
         }

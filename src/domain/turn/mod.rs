@@ -41,6 +41,7 @@ pub struct Turn {
     spent_today: f64,
     outcome: Option<Outcome>,
     halt: Option<Halt>,
+    has_begun: bool,
     is_stopping: bool,
     open: VecDeque<(Request, Ask)>,
     denied_calls: HashSet<String>,
@@ -146,6 +147,7 @@ impl Turn {
             spent_today: 0.0,
             outcome: None,
             halt: None,
+            has_begun: false,
             is_stopping: false,
             open: VecDeque::new(),
             denied_calls: HashSet::new(),
@@ -154,14 +156,21 @@ impl Turn {
     }
 
     pub fn launched(&mut self, now: Timestamp) -> Vec<Effect> {
-        let turn = &mut self.task.turn;
+        let (turn, had_begun) = (&mut self.task.turn, mem::replace(&mut self.has_begun, true));
         if mem::replace(&mut turn.status, Status::Running) == Status::Running {
             return vec![Effect::ResumeClock];
         }
-        if turn.resumes_at.take().is_none() {
+        turn.resumes_at = None;
+        if !had_begun {
             turn.turn_started_at = now;
         }
         vec![Effect::ResumeClock, Effect::Publish]
+    }
+
+    /// It waits for its runner.
+    pub fn requeue(&mut self) -> Vec<Effect> {
+        (self.task.turn.status, self.task.turn.resumes_at) = (Status::Queued, None);
+        vec![Effect::Publish]
     }
 
     pub fn on(&mut self, event: Event) -> Vec<Effect> {
@@ -256,7 +265,9 @@ impl Turn {
 
     /// Whether the agent's version would help to explain how it ended.
     pub fn suspects_drift(&self, exit: &Exit) -> bool {
+        // Asking for it would run the agent outside its runner.
         !self.is_stopping
+            && self.task.runner.is_none()
             && self.outcome.as_ref().map_or(matches!(exit, Exit::Code(_)), |outcome| outcome.is_drift)
     }
 

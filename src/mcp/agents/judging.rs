@@ -56,6 +56,7 @@ pub struct Race {
     #[serde(default)]
     prompt: String,
     cwd: Option<PathBuf>,
+    runner: Option<String>,
     verify: Option<String>,
     /// Reviews each, and ranks those that pass.
     reviewer: Option<String>,
@@ -108,6 +109,7 @@ pub async fn race(invocation: Invocation, call: Race) -> Result<Answer> {
     let (deadline, is_new) = (Instant::now() + client.settings()?.watch_window(), race_id.is_none());
     let prompt = Prompt {
         text: call.prompt,
+        runner: given(call.runner),
         cwd: call.cwd.filter(|cwd| !cwd.as_os_str().is_empty()),
         verify: given(call.verify),
         reviewer: given(call.reviewer),

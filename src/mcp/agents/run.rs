@@ -28,6 +28,8 @@ pub struct Start {
     /// Work in a new git worktree, made from HEAD. agent_merge brings the work home.
     #[serde(default)]
     isolate: bool,
+    /// One of the user's: a cluster or a sandbox.
+    runner: Option<String>,
     model: Option<String>,
     /// Reasoning effort, such as low or high.
     effort: Option<String>,
@@ -67,6 +69,7 @@ impl From<Start> for Prompt {
             agent,
             cwd,
             isolate,
+            runner,
             model,
             effort,
             name,
@@ -89,6 +92,7 @@ impl From<Start> for Prompt {
             model,
             effort,
             name: given(name),
+            runner: given(runner),
             keep_running,
             verify: given(verify),
             reviewer: given(reviewer),

@@ -46,7 +46,7 @@ use crate::{
 };
 
 /// Both sides must have the same. Raise the number with any change to what is sent.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+10");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+11");
 
 /// This and [`Welcome`] keep their shape in every version, so that versions can tell each other apart.
 #[derive(Serialize, Deserialize)]
@@ -182,7 +182,8 @@ pub struct Prompt {
     pub max_tokens: Option<u64>,
     pub waits_for_limit: bool,
     pub keep_running: bool,
-    /// Left out, these three stay as the task has them. A blank one is taken away.
+    /// Left out, these four stay as the task has them. A blank one is taken away.
+    pub runner: Option<String>,
     pub verify: Option<String>,
     pub reviewer: Option<String>,
     pub max_rounds: Option<u32>,

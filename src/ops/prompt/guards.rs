@@ -91,6 +91,7 @@ pub fn check_joining(context: &Context, call: &Prompt, task: &Task, settings: &S
         call.budget.or(call.max_cost_usd).is_some() || call.max_tokens.is_some() || call.waits_for_limit;
     let has_choices = call.model.is_some()
         || call.effort.is_some()
+        || call.runner.as_ref().is_some_and(|name| name != task.runner.as_deref().unwrap_or_default())
         || call.verify.is_some()
         || call.reviewer.is_some()
         || call.max_rounds.is_some()

@@ -8,6 +8,7 @@ mod kinship;
 mod order;
 mod race;
 mod review;
+mod runner;
 mod standard;
 
 use std::path::PathBuf;

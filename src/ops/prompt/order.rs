@@ -53,6 +53,7 @@ pub async fn draw_up(
     task.model = given(&call.model).or(task.model.take()).or(given(&agent.settings.model));
     task.effort = given(&call.effort).or(task.effort.take()).or(given(&agent.settings.effort));
     task.keep_running |= call.keep_running;
+    let prefix = super::runner::choose(context, call, task, origin, settings)?;
     task.max_cost_usd = call.max_cost_usd.or(task.max_cost_usd);
 
     let parent = context.parent.as_ref().map(|parent| &parent.family);
@@ -106,6 +107,7 @@ pub async fn draw_up(
         message: call.text.clone(),
         request: String::new(),
         reviewer: None,
+        prefix,
         policy: policy(&allow, &agent, &brief)?,
         family: Arc::new(Family {
             parent: parent.cloned(),

@@ -104,7 +104,13 @@ async fn steer(
         patches.push(String::from_utf8_lossy(&context.diff(task, true).await?.patch).into_owned());
     }
     let (settings, text) = (context.settings()?, race::ranking_prompt(&prompt.text, &patches));
-    let call = Prompt { text, agent: Some(reviewer), access: Some(Access::Read), ..Prompt::default() };
+    let call = Prompt {
+        text,
+        agent: Some(reviewer),
+        runner: prompt.runner.clone(),
+        access: Some(Access::Read),
+        ..Prompt::default()
+    };
     let part = Part { race_id: race_id.into(), ranks: passed.iter().map(|task| task.task_id).collect() };
     let judge = Task {
         is_review: true,
