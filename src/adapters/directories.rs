@@ -9,6 +9,9 @@ use crate::domain::{
     settings::Settings,
 };
 
+/// Where a client on another machine stands until its user names a directory.
+pub const UNNAMED: &str = "/(no directory)";
+
 /// Where a client stands, which is what its paths are relative to.
 #[derive(Clone, Copy)]
 pub struct Origin<'a> {
@@ -41,6 +44,12 @@ impl Origin<'_> {
     /// The real path of a directory that exists and that the settings allow.
     pub fn workspace(&self, path: &Path, settings: &Settings) -> Result<PathBuf> {
         let path = self.absolute(path);
+        if path.starts_with(UNNAMED) {
+            return Err(Error::usage(
+                "no directory on the host was named",
+                "put `--cwd DIR` after `--host NAME`, or set `cwd` under [hosts.NAME] in your own settings",
+            ));
+        }
         let unusable = |why: &dyn std::fmt::Display| {
             Error::usage(format!("cannot work in {}: {why}", path.display()), "name a directory that exists")
         };

@@ -12,6 +12,7 @@ pub mod notification;
 pub mod permissions;
 pub mod platform;
 pub mod process;
+pub mod remote;
 pub mod repair;
 pub mod repository;
 pub mod screen;

@@ -307,3 +307,45 @@ pub fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>)
         _ => act(path),
     }
 }
+
+/// Makes `command` lead a new session on this terminal, which replaces the chosen ones of its stdin,
+/// stdout and stderr.
+pub fn lend_terminal(
+    command: &mut Command,
+    master: &dyn portable_pty::MasterPty,
+    streams: [bool; 3],
+) -> io::Result<()> {
+    use rustix::fs::OFlags;
+    let path = master.tty_name().ok_or(io::ErrorKind::Unsupported)?;
+    let terminal = rustix::fs::open(path, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+    let setters: [fn(&mut Command, OwnedFd) -> &mut Command; 3] =
+        [Command::stdin, Command::stdout, Command::stderr];
+    for (set, _) in setters.into_iter().zip(streams).filter(|&(_, is_chosen)| is_chosen) {
+        set(command, terminal.try_clone()?);
+    }
+    let take_over = move || {
+        process::setsid()?;
+        Ok(process::ioctl_tiocsctty(&terminal)?)
+    };
+    // SAFETY: the closure makes two system calls, allocates nothing and takes no lock.
+    unsafe { command.pre_exec(take_over) };
+    Ok(())
+}
+
+/// Makes `command` outlast a Ctrl-C or a TERM to our process group, and still share our terminal.
+pub fn ignore_interrupts(command: &mut Command) {
+    let ignore = || {
+        for signal in [libc::SIGINT, libc::SIGTERM] {
+            // SAFETY: `signal` is async-signal-safe, and is given no handler.
+            unsafe { libc::signal(signal, libc::SIG_IGN) };
+        }
+        Ok(())
+    };
+    // SAFETY: the closure allocates nothing and takes no lock.
+    unsafe { command.pre_exec(ignore) };
+}
+
+/// Tells of each change in the size of our terminal.
+pub fn resizes() -> io::Result<tokio::signal::unix::Signal> {
+    tokio::signal::unix::signal(tokio::signal::unix::SignalKind::window_change())
+}

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal};
 use super::{
     Exit, asking,
     output::{self, DIM, paint},
+    remote::relayed,
 };
 use crate::{
     adapters::keyboard::Keyboard,
@@ -50,7 +51,7 @@ pub async fn approve(client: &Client, Approve { target, always, answer }: Approv
     {
         let task = Reader::open(client).await?.find(call.task.clone()).await?;
         if let Some(request) = &task.turn.pending_permission {
-            keyboard.discard_typed();
+            relayed::discard_typed(&keyboard);
             asking::show(&task, request);
             let typed = asking::read_verdict(&mut keyboard, request).await;
             (call.verdict, call.always) = typed

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::output::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
+use super::remote::relayed;
 use crate::{
     adapters::keyboard::Keyboard,
     client::Client,
@@ -24,7 +25,7 @@ pub async fn attend(
     request: &Request,
 ) -> Result<bool> {
     // What was typed before the request was shown is no answer to it.
-    keyboard.discard_typed();
+    relayed::discard_typed(keyboard);
     show(task, request);
     let closed =
         Watch { seen: Some(request.id.clone()), ..Watch::until_end(Selector::Id(task.task_id), None) };
@@ -67,11 +68,11 @@ pub fn painted(task: &Task, request: &Request) -> String {
 pub fn how_to_answer(request: &Request) -> String {
     let fields = request.question.as_ref().map_or(0, |question| question.fields.len());
     let always = if request.command.is_some() { " [--always]" } else { "" };
-    format!(
+    relayed::addressed(&format!(
         "answer with `supervise approve {0}{1}{always}` or `supervise deny {0}`",
         request.id,
         " --answer TEXT".repeat(fields)
-    )
+    ))
 }
 
 /// `None` at the end of input.
@@ -85,7 +86,7 @@ pub async fn read_verdict(keyboard: &mut Keyboard, request: &Request) -> Option<
         .map_or_else(String::new, |prefix| format!(", [a]lways allow `{}` here", text::exact(prefix)));
     loop {
         output::prompt(&paint(BOLD, &format!("Allow? [y]es{always}, [n]o and why: ")));
-        let line = keyboard.read_line().await?;
+        let line = relayed::read_line(keyboard).await?;
         let (word, reason) = line.trim().split_once([' ', ',']).unwrap_or((line.trim(), ""));
         match (word.to_lowercase().as_str(), reason.trim()) {
             ("y" | "yes", "") => return Some((Verdict::Allow(Vec::new()), false)),
@@ -104,7 +105,7 @@ async fn read_answers(keyboard: &mut Keyboard, question: &Question) -> Option<Ve
     let mut answers = Vec::new();
     while let Some(field) = question.fields.get(answers.len()) {
         output::prompt(&paint(BOLD, &format!("{} (/skip declines): ", text::exact(&field.to_string()))));
-        let line = keyboard.read_line().await?;
+        let line = relayed::read_line(keyboard).await?;
         match field.value(&line) {
             _ if line.trim() == "/skip" => return Some(Verdict::Deny(None)),
             Ok(_) => answers.push(line),

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{
     Exit,
     output::{self, DIM, paint},
+    remote::relayed,
 };
 use crate::{
     client::Client,
@@ -154,7 +155,8 @@ pub async fn collab(client: &Client, args: Args) -> Result<Exit> {
     let repo = args.repo_path.unwrap_or_else(|| client.caller.cwd.clone());
     let Collaborated { status, done, document } =
         client.call(Collab { repo, expected_branch: args.expected_branch, action }).await?;
-    let next = status.next_step(|tool| format!("`supervise collab {}`", tool.replace('_', "-")));
+    let next = status
+        .next_step(|tool| relayed::addressed(&format!("`supervise collab {}`", tool.replace('_', "-"))));
     if args.json {
         let mut fields = json!(status);
         fields["next"] = next.into();

@@ -33,8 +33,8 @@ pub enum Form {
     Bare,
 }
 
-/// Puts `run` in front of a message.
-pub fn spell_out(mut arguments: Vec<OsString>, cli: &Command) -> (Vec<OsString>, Form) {
+/// Where the verb or the message begins, and whether a verb's option comes before it.
+pub fn first_operand(arguments: &[OsString], cli: &Command) -> (usize, bool) {
     let run_options = cli.find_subcommand("run").into_iter().flat_map(Command::get_arguments);
     let options: Vec<_> = cli.get_arguments().chain(run_options).collect();
     let (mut index, mut has_run_option) = (1, false);
@@ -53,6 +53,12 @@ pub fn spell_out(mut arguments: Vec<OsString>, cli: &Command) -> (Vec<OsString>,
         has_run_option |= !is_top_level && !matches!(&*word, "-h" | "--help" | "-V" | "--version");
         index += 1 + usize::from(option.is_some_and(|option| option.get_action().takes_values()));
     }
+    (index, has_run_option)
+}
+
+/// Puts `run` in front of a message.
+pub fn spell_out(mut arguments: Vec<OsString>, cli: &Command) -> (Vec<OsString>, Form) {
+    let (index, has_run_option) = first_operand(&arguments, cli);
     match arguments.get(index) {
         // Options may come before the verb, as in `supervise --json tasks`.
         Some(word) if cli.find_subcommand(word).is_some() || word == "help" => {

@@ -9,10 +9,14 @@ use tokio_stream::StreamExt;
 use super::{
     Exit,
     output::{self, DIM, paint},
+    remote::relayed,
     tasks, turn,
 };
 use crate::{
-    adapters::agents::catalog,
+    adapters::{
+        agents::catalog,
+        remote::messages::{Note, Stream},
+    },
     client::{Client, Reader},
     domain::{
         error::{Error, Result},
@@ -54,10 +58,12 @@ pub async fn logs(client: &Client, args: Args) -> Result<Exit> {
     let opening = Window { last: args.earlier.try_into().ok(), ..Window::from_line(view, 0) };
     let filter = Filter { agent: args.agent.map(catalog::full_name), ..Filter::default() };
     let reader = Reader::open(client).await?;
-    output::note(&paint(DIM, &format!("state: {}", client.state.root().display())));
+    if relayed::progress().is_none() {
+        output::note(&paint(DIM, &format!("state: {}", client.state.root().display())));
+    }
     if args.all && args.no_follow {
         for task in reader.list(Filter { live_only: true, ..filter }).await?.tasks.iter().rev() {
-            print(&reader, task.task_id, opening, &tag(task.task_id), false).await?;
+            print(&reader, task.task_id, resumed(task.task_id, opening), &tag(task.task_id), false).await?;
         }
         return Ok(Exit::Done);
     }
@@ -65,6 +71,7 @@ pub async fn logs(client: &Client, args: Args) -> Result<Exit> {
         return follow_all(client, filter, opening).await;
     }
     let selector = match args.task {
+        _ if let Some(id) = relayed::resumed_task() => Selector::Id(id),
         Some(task) if filter.agent.is_none() => task.into(),
         Some(task) => {
             Selector::Id(Selector::from(task).pick(reader.list(filter).await?.tasks.iter())?.task_id)
@@ -73,7 +80,8 @@ pub async fn logs(client: &Client, args: Args) -> Result<Exit> {
         None => Selector::LatestIn { directory: client.caller.cwd.clone(), agent: filter.agent },
     };
     let id = reader.find(selector).await?.task_id;
-    let mut seen = print(&reader, id, opening, "", !args.no_follow).await?;
+    relayed::tell(Note::Follows(id));
+    let mut seen = print(&reader, id, resumed(id, opening), "", !args.no_follow).await?;
     if !args.follow {
         return Ok(if args.no_follow && turn::exit(&seen.task) == Exit::Failed {
             Exit::Failed
@@ -103,7 +111,12 @@ async fn print(
     let mut goal = None;
     loop {
         let seen = reader.watch(watch).await?;
-        output::leave_if_unread(output::transcript(&seen.page.items, window.view, tag));
+        let show = || output::transcript(&seen.page.items, window.view, tag);
+        output::leave_if_unread(relayed::page(
+            Stream::Stdout,
+            Note::Shown(vec![(task, seen.page.to_line)]),
+            show,
+        ));
         let is_caught_up = seen.page.to_line >= *goal.get_or_insert(seen.page.total_lines);
         if seen.is_last() || (!follows && is_caught_up) {
             return Ok(seen);
@@ -117,6 +130,10 @@ async fn print(
     }
 }
 
+fn resumed(task: TaskId, opening: Window) -> Window {
+    relayed::resumed_line(task).map_or(opening, |line| Window::from_line(opening.view, line))
+}
+
 fn tag(task: TaskId) -> String {
     format!("[task-{}] ", task.counter)
 }
@@ -125,14 +142,17 @@ async fn follow_all(client: &Client, filter: Filter, opening: Window) -> Result<
     let list = |after_revision| Box::pin(client.call(List { filter: filter.clone(), after_revision }));
     let mut listing = list(None).await?;
     let reader = &Reader::open(client).await?;
+    let ended = listing.tasks.iter().filter(|task| !task.is_live());
+    let (known, mut unseen): (Vec<_>, _) =
+        match relayed::progress().and_then(|progress| progress.lines.clone()) {
+            Some(lines) => (lines.into_iter().collect(), Window::from_line(opening.view, 0)),
+            None => (ended.map(|task| (task.task_id, task.total_output_lines)).collect(), opening),
+        };
     // The line that each task has been printed up to, or `None` while it is being printed.
-    let mut printed: HashMap<TaskId, Option<u64>> = listing
-        .tasks
-        .iter()
-        .filter(|task| !task.is_live())
-        .map(|task| (task.task_id, Some(task.total_output_lines)))
-        .collect();
-    let (mut followers, mut unseen) = (FuturesUnordered::new(), opening);
+    let mut printed: HashMap<TaskId, Option<u64>> =
+        known.iter().map(|&(id, line)| (id, Some(line))).collect();
+    relayed::page(Stream::Stdout, Note::Shown(known), || ());
+    let mut followers = FuturesUnordered::new();
     let mut changed = list(Some(listing.revision));
     loop {
         for task in listing.tasks.iter().rev() {
@@ -169,10 +189,10 @@ async fn pick(reader: &Reader<'_>, filter: Filter) -> Result<Selector> {
             ));
         }
         [only] => return Ok(Selector::Id(only.task_id)),
-        _ => output::note(&tasks::table(&tasks, output::columns(io::stderr()))),
+        _ => output::note(&tasks::table(&tasks, &[], output::columns(io::stderr()))),
     }
     let _ = io::stderr().write_all(b"Which task? [1] ");
-    let mut answer = String::new();
+    let (mut answer, _listening) = (String::new(), relayed::listen());
     if io::stdin().read_line(&mut answer).unwrap_or(0) == 0 {
         return Err(Error::usage("no task was chosen", "type its number, or name it as an argument"));
     }

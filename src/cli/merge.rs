@@ -1,4 +1,4 @@
-use super::{Exit, output, tasks::Format};
+use super::{Exit, output, remote::relayed, tasks::Format};
 use crate::{
     client::Client,
     domain::{error::Result, select::Selector, text},
@@ -20,7 +20,8 @@ pub async fn merge(client: &Client, args: Args) -> Result<Exit> {
         output::leave_if_unread(output::json(&merged));
     } else {
         output::print(&text::inert(&(merged.merge.describe(&merged.task).join("\n") + "\n")));
-        let next = format!("`supervise discard {}` removes the worktree", merged.task.task_id);
+        let next =
+            relayed::addressed(&format!("`supervise discard {}` removes the worktree", merged.task.task_id));
         output::note(&output::paint(output::DIM, &next));
     }
     Ok(Exit::Done)

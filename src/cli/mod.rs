@@ -20,6 +20,7 @@ mod pair;
 mod permissions;
 mod piped;
 mod race;
+mod remote;
 mod review;
 mod run;
 mod send;
@@ -36,8 +37,9 @@ use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::remote::{Target, relayed};
 use crate::{
-    adapters::store::StateDir,
+    adapters::{remote::messages::Note, store::StateDir},
     client::Client,
     domain::changes::history::Direction,
     domain::error::{Doing, Error, ErrorKind, Result},
@@ -64,6 +66,9 @@ struct Cli {
     /// Where tasks and settings are kept [default: ~/.supervise]
     #[arg(long, global = true, value_name = "DIR", env = "SUPERVISE_STATE_DIR", hide_env_values = true)]
     state_dir: Option<std::ffi::OsString>,
+    /// Run it on this machine, through ssh; `--cwd` names the directory there
+    #[arg(long, value_name = "NAME")]
+    host: Vec<String>,
     /// Print without colour
     #[arg(long, global = true)]
     no_color: bool,
@@ -185,6 +190,13 @@ enum Verb {
     Completions { shell: clap_complete::Shell },
 }
 
+impl Verb {
+    fn acts_on_directory(&self) -> bool {
+        use Verb::*;
+        matches!(self, Run(_) | Race(_) | Review(_) | Trust(_) | Permissions(_) | Collab(_))
+    }
+}
+
 /// How the process exits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
@@ -197,16 +209,46 @@ enum Exit {
 }
 
 pub fn main() -> ExitCode {
-    let (arguments, form) = grammar::spell_out(std::env::args_os().collect(), &Cli::command());
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    relayed::take_context(&mut arguments);
+    let command = Cli::command();
+    let target = Target::of(&arguments, &command);
+    let (arguments, form) =
+        grammar::spell_out(target.as_ref().map_or(arguments, |target| target.arguments.clone()), &command);
     let cli = Cli::parse_from(arguments);
     if cli.no_color {
         anstream::ColorChoice::Never.write_global();
     }
-    let exit = execute(cli, form).unwrap_or_else(|error| {
+    let status = match target {
+        Some(target) => execute_there(cli, target),
+        None => execute(cli, form).map(|exit| exit as u8),
+    };
+    ExitCode::from(status.unwrap_or_else(|error| {
         output::error(&error.message, &error.hint);
-        if error.kind == ErrorKind::Usage { Exit::Usage } else { Exit::Failed }
-    });
-    ExitCode::from(exit as u8)
+        (if error.kind == ErrorKind::Usage { Exit::Usage } else { Exit::Failed }) as u8
+    }))
+}
+
+fn execute_there(cli: Cli, target: Target) -> Result<u8> {
+    let lists = match cli.verb {
+        Some(Verb::Tasks(tasks::Args { format, .. }) | Verb::Bg(format)) => Some(format),
+        _ => None,
+    };
+    let front = if matches!(cli.verb, Some(Verb::Mcp { .. })) { Front::Mcp } else { Front::Shell };
+    // Like every path in the command, that of --state-dir is the host's.
+    let client = Client::new(state_dir(std::env::var_os("SUPERVISE_STATE_DIR"))?, front);
+    block_on(remote::run(&client, target, lists))
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .doing("start", "supervise".as_ref())?;
+    let outcome = runtime.block_on(work);
+    // A read of stdin cannot be cancelled, and must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
 }
 
 fn execute(cli: Cli, form: grammar::Form) -> Result<Exit> {
@@ -223,20 +265,20 @@ fn execute(cli: Cli, form: grammar::Form) -> Result<Exit> {
         }
         None => Verb::Mcp { tools: Vec::new() },
     };
-    let state = state_dir(cli.state_dir.filter(|path| !path.is_empty()).map(PathBuf::from))?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .doing("start for", state.root())?;
+    relayed::enter_directory()?;
+    let state = state_dir(cli.state_dir)?;
     let front = match verb {
         Verb::Mcp { .. } => Front::Mcp,
         Verb::Ui(_) => Front::Web,
         _ => Front::Shell,
     };
-    let outcome = runtime.block_on(dispatch(verb, Client::new(state, front), form));
-    // A read of stdin cannot be cancelled, and must not hold up the exit.
-    runtime.shutdown_background();
-    outcome
+    let mut client = Client::new(state, front);
+    if verb.acts_on_directory()
+        && let Some(missing) = relayed::missing_directory()
+    {
+        client.caller.cwd = missing;
+    }
+    block_on(dispatch(verb, client, form))
 }
 
 async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exit> {
@@ -272,6 +314,7 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
         Verb::Demo => demo::demo(),
         Verb::Mcp { tools } => {
             let usual = Group::usual(&client.settings()?);
+            relayed::tell(Note::Reads { even_if_silent: true });
             mcp::serve(client, if tools.is_empty() { usual } else { tools }).await?;
             Ok(Exit::Done)
         }
@@ -284,8 +327,8 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
     }
 }
 
-fn state_dir(named: Option<PathBuf>) -> Result<StateDir> {
-    let path = named.unwrap_or_else(|| "~/.supervise".into());
+fn state_dir(named: Option<std::ffi::OsString>) -> Result<StateDir> {
+    let path = PathBuf::from(named.filter(|path| !path.is_empty()).unwrap_or_else(|| "~/.supervise".into()));
     // No shell expands a `~` in an MCP client's configuration.
     let path = match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),

@@ -7,6 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{
     Exit,
     output::{self, DIM, paint},
+    remote::relayed,
     trust,
 };
 use crate::{
@@ -64,6 +65,7 @@ pub async fn open(client: &Client, args: Args) -> Result<Exit> {
     ));
     // Ctrl-C is for the agent, and must not end us and our lock first.
     let _caught = [SignalKind::interrupt(), SignalKind::quit()].map(signal);
+    let _listening = relayed::listen();
     let mut command = tokio::process::Command::new(&program);
     command
         .args(arguments)

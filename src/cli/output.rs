@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use unicode_width::UnicodeWidthChar;
 
+use super::remote::relayed;
 use crate::domain::{
     task::{Status, Task},
     text,
@@ -67,7 +68,7 @@ pub fn error(message: &str, hint: &str) {
         paint(RED.bold(), "error:"),
         text::inert(message),
         paint(CYAN, "hint:"),
-        text::inert(hint)
+        text::inert(&relayed::addressed(hint))
     ));
 }
 

@@ -7,8 +7,9 @@ use std::{
 };
 
 use super::output::{self, DIM, paint};
+use super::remote::relayed;
 use crate::{
-    adapters::platform,
+    adapters::{platform, remote::messages::Note},
     domain::{
         error::{Doing, Error, Result},
         settings::Settings,
@@ -20,11 +21,29 @@ const FIRST_BYTE_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The message with any piped input appended. The message `-` stands for the input alone.
 pub fn complete(message: String, settings: &Settings) -> Result<String> {
-    if message == "-" {
+    let is_alone = message == "-";
+    if !is_alone && io::stdin().is_terminal() {
+        return Ok(message);
+    }
+    if !io::stdin().is_terminal() {
+        relayed::tell(Note::Reads { even_if_silent: is_alone });
+    }
+    if is_alone {
+        let _listening = io::stdin().is_terminal().then(relayed::listen);
         return read(settings);
     }
-    if io::stdin().is_terminal() {
+    // Only the user's side can tell, and it ends the input if there is none.
+    if !relayed::is_on() && !is_offered()? {
         return Ok(message);
+    }
+    let input = read(settings)?;
+    Ok(if input.trim().is_empty() { message } else { format!("{message}\n\n---\n\n{input}") })
+}
+
+/// Whether stdin is worth reading to its end.
+pub fn is_offered() -> Result<bool> {
+    if io::stdin().is_terminal() {
+        return Ok(false);
     }
     if !platform::stdin_is_ready(FIRST_BYTE_PATIENCE).doing("read", Path::new("stdin"))? {
         if platform::stdin_leads_to_ancestor() {
@@ -32,12 +51,11 @@ pub fn complete(message: String, settings: &Settings) -> Result<String> {
                 DIM,
                 "stdin is open but silent, so it is left out (`< /dev/null` skips this wait)",
             ));
-            return Ok(message);
+            return Ok(false);
         }
         output::note(&paint(DIM, "waiting for piped input on stdin to end (`< /dev/null` goes without)"));
     }
-    let input = read(settings)?;
-    Ok(if input.trim().is_empty() { message } else { format!("{message}\n\n---\n\n{input}") })
+    Ok(true)
 }
 
 fn read(settings: &Settings) -> Result<String> {

@@ -15,11 +15,12 @@ use super::{
     Exit, asking,
     output::{self, BOLD, CYAN, DIM, YELLOW, paint},
     piped,
+    remote::relayed,
     run::{Interrupts, Terms},
     trust,
 };
 use crate::{
-    adapters::keyboard::Keyboard,
+    adapters::{keyboard::Keyboard, remote::messages::Note},
     client::Client,
     domain::{
         error::{Error, Result},
@@ -88,8 +89,9 @@ pub async fn race(client: &Client, args: Args) -> Result<Exit> {
         None => client.call(WatchRace { race_id: args.agents, seen: None, limit: None }).await?,
     };
     let race_id = standings.race_id.clone();
+    relayed::tell(Note::FollowsRace(race_id.clone()));
     if args.bg {
-        output::note(&paint(DIM, &format!("follow it with `supervise race {race_id}`")));
+        output::note(&paint(DIM, &relayed::addressed(&format!("follow it with `supervise race {race_id}`"))));
         output::leave_if_unread(if args.json {
             output::json(&json!({"race_id": race_id}))
         } else {
@@ -210,11 +212,11 @@ fn report(standings: &Standings, as_json: bool) -> Exit {
         standings.waiting().and_then(|task| Some((task, task.turn.pending_permission.as_ref()?)))
     {
         asking::show(task, request);
-        output::note(&format!(
+        output::note(&relayed::addressed(&format!(
             "{}, then `supervise race {}`",
             asking::how_to_answer(request),
             standings.race_id
-        ));
+        )));
         return Exit::NeedsAnswer;
     }
     let others: Vec<_> = standings.others().map(|id| id.to_string()).collect();
@@ -222,6 +224,6 @@ fn report(standings: &Standings, as_json: bool) -> Exit {
         Some(winner.map_or("None passed.".into(), |id| format!("Nothing is merged. Read the winner's work, and take it:\n  supervise diff {id}\n  supervise merge {id} && supervise discard {id}"))),
         (!others.is_empty()).then(|| format!("Drop the {}:\n  supervise discard --force {}", if winner.is_some() { "others" } else { "attempts" }, others.join(" "))),
     ];
-    advice.iter().flatten().for_each(|advice| output::note(&paint(CYAN, advice)));
+    advice.iter().flatten().for_each(|advice| output::note(&paint(CYAN, &relayed::addressed(advice))));
     if winner.is_some() { Exit::Done } else { Exit::Failed }
 }

@@ -10,12 +10,14 @@ use super::{
     Cli, Exit,
     grammar::{self, Form},
     output::{self, DIM, paint},
-    piped, trust,
+    piped,
+    remote::relayed,
+    trust,
     turn::{self, Display},
 };
 use crate::{
     adapters::{agents::catalog, keyboard::Keyboard},
-    client::Client,
+    client::{Client, Reader},
     domain::{
         error::{Doing, Error, Result},
         select::Selector,
@@ -122,6 +124,11 @@ impl From<Terms> for Prompt {
 }
 
 pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
+    if relayed::resumed_task().is_some() {
+        return Ok(attend(client, async { Ok(None) }, args.display, Keyboard::open())
+            .await?
+            .unwrap_or(Exit::Done));
+    }
     let settings = client.settings()?;
     let agent = args
         .words
@@ -193,7 +200,12 @@ pub async fn attend(
     let mut interrupts = Interrupts::catch(client)?;
     let (known, started) = tokio::sync::oneshot::channel();
     let show = async {
-        let Some(task) = start.await? else { return Ok(None) };
+        let task = match relayed::resumed_task() {
+            // It was started over a connection that has since been lost.
+            Some(id) => Some(Reader::open(client).await?.find(Selector::Id(id)).await?),
+            None => start.await?,
+        };
+        let Some(task) = task else { return Ok(None) };
         let _ = known.send(Cancel { task: Selector::Id(task.task_id), turn: Some(task.run()) });
         turn::follow(client, task, display, keyboard).await.map(Some)
     };
@@ -219,7 +231,10 @@ pub async fn in_background(client: &Client, prompt: Prompt, json: bool) -> Resul
     let id = task.task_id;
     output::note(&paint(
         DIM,
-        &format!("{}; follow it with `supervise logs {id}` or `supervise wait {id}`", task.state()),
+        &relayed::addressed(&format!(
+            "{}; follow it with `supervise logs {id}` or `supervise wait {id}`",
+            task.state()
+        )),
     ));
     turn::show_whereabouts(&task);
     let mut record = json!(task);

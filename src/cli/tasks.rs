@@ -7,6 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{
     Exit, asking,
     output::{self, BOLD, DIM, YELLOW, paint},
+    remote::relayed,
 };
 use crate::{
     adapters::agents::catalog,
@@ -38,11 +39,14 @@ pub struct Args {
     /// How many to show; 0 for all
     #[arg(short = 'n', default_value_t = 20, value_name = "COUNT")]
     count: usize,
+    /// List this machine's tasks, through ssh; repeat it for one list of several
+    #[arg(long, value_name = "NAME")]
+    host: Vec<String>,
     #[command(flatten)]
-    format: Format,
+    pub format: Format,
 }
 
-pub async fn tasks(client: &Client, Args { agent, status, count, format }: Args) -> Result<Exit> {
+pub async fn tasks(client: &Client, Args { agent, status, count, format, .. }: Args) -> Result<Exit> {
     let filter = Filter {
         agent: agent.map(catalog::full_name),
         status,
@@ -66,10 +70,14 @@ async fn show(client: &Client, filter: Filter, format: Format) -> Result<Exit> {
     }
     output::note(&paint(DIM, &format!("state: {}", client.state.root().display())));
     match (&listing.tasks[..], is_filtered) {
-        ([], true) => output::print("No such tasks. `supervise tasks` lists them all.\n"),
-        ([], false) => output::print("No tasks yet. Start one with `supervise \"your message\"`.\n"),
+        ([], true) => {
+            output::print(&relayed::addressed("No such tasks. `supervise tasks` lists them all.\n"))
+        }
+        ([], false) => {
+            output::print(&relayed::addressed("No tasks yet. Start one with `supervise \"your message\"`.\n"))
+        }
         (tasks, _) => {
-            output::print(&table(&select::as_tree(tasks), output::columns(io::stdout())));
+            output::print(&table(&select::as_tree(tasks), &[], output::columns(io::stdout())));
             for request in tasks.iter().filter_map(|task| task.turn.pending_permission.as_ref()) {
                 let waiting = format!("{} {}", request.task_id, request.summary(200));
                 output::print(&format!(
@@ -97,14 +105,14 @@ async fn show(client: &Client, filter: Filter, format: Format) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// Numbered rows, with prompts cut to fit `columns`.
-pub fn table(tasks: &[Arc<Task>], columns: Option<usize>) -> String {
+/// Rows that are numbered, or else start with their `hosts`. Prompts are cut to fit `columns`.
+pub fn table(tasks: &[Arc<Task>], hosts: &[&str], columns: Option<usize>) -> String {
     let now = Timestamp::now();
     let cells = |(index, task): (usize, &Arc<Task>)| {
         let is_denied = task.turn.status == Status::Done && !task.turn.denials.is_empty();
         let prompt = text::headline(task.title(), 200);
         [
-            (index + 1).to_string(),
+            hosts.get(index).map_or_else(|| (index + 1).to_string(), |&host| host.into()),
             format!("{}{}", branch(task, tasks), task.task_id),
             match task.turn.verdict {
                 Some(verdict) => format!("{}, {verdict}", task.state()),
@@ -117,7 +125,8 @@ pub fn table(tasks: &[Arc<Task>], columns: Option<usize>) -> String {
             task.name.as_ref().map_or_else(|| prompt.clone(), |name| format!("[{name}] {prompt}")),
         ]
     };
-    let header = ["#", "ID", "STATUS", "AGENT", "TIME", "COST", "LINES", "PROMPT"].map(String::from);
+    let first = if hosts.is_empty() { "#" } else { "HOST" };
+    let header = [first, "ID", "STATUS", "AGENT", "TIME", "COST", "LINES", "PROMPT"].map(String::from);
     let rows: Vec<[String; 8]> = [header].into_iter().chain(tasks.iter().enumerate().map(cells)).collect();
     let widths: [usize; 7] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
@@ -132,7 +141,7 @@ pub fn table(tasks: &[Arc<Task>], columns: Option<usize>) -> String {
             _ => anstyle::Style::new(),
         };
         for (column, (cell, width)) in row.iter().zip(widths).enumerate() {
-            let padded = if matches!(column, 1..=3) {
+            let padded = if matches!(column, 1..=3) || (column == 0 && !hosts.is_empty()) {
                 format!("{cell:<width$}  ")
             } else {
                 format!("{cell:>width$}  ")

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{
     Exit,
     output::{self, BOLD, DIM, YELLOW, paint},
+    remote::relayed,
     tasks::Format,
 };
 use crate::{
@@ -118,7 +119,7 @@ pub async fn offer(client: &Client, keyboard: &mut Keyboard, project: &Project, 
     }
     for finding in project.undecided() {
         // What was typed before the question was shown is no answer to it.
-        keyboard.discard_typed();
+        relayed::discard_typed(keyboard);
         let has = format!("? {} has {}", finding.root.display(), finding.names());
         output::note(&paint(YELLOW.bold(), &text::exact(&has)));
         output::note(&format!("  These can make {agent} run any program as you, without asking."));
@@ -127,9 +128,10 @@ pub async fn offer(client: &Client, keyboard: &mut Keyboard, project: &Project, 
         let is_own = repository::trusted_as_one(home, &client.caller.environment).main == finding.root;
         let directory = if is_own { home.into() } else { finding.root.clone() };
         match client.call(SetTrust { directory, is_trusted }).await {
-            Ok(_) if is_trusted => {
-                output::note(&paint(DIM, "trusted; `supervise trust --revoke` takes that back"))
-            }
+            Ok(_) if is_trusted => output::note(&paint(
+                DIM,
+                &relayed::addressed("trusted; `supervise trust --revoke` takes that back"),
+            )),
             Ok(_) => {}
             Err(error) => output::error(&error.message, &error.hint),
         }
@@ -140,7 +142,7 @@ pub async fn offer(client: &Client, keyboard: &mut Keyboard, project: &Project, 
 async fn read_answer(keyboard: &mut Keyboard) -> Option<bool> {
     loop {
         output::prompt(&paint(BOLD, "Trust it? You are asked only once. [y]es, [N]o: "));
-        match keyboard.read_line().await?.trim().to_lowercase().as_str() {
+        match relayed::read_line(keyboard).await?.trim().to_lowercase().as_str() {
             "y" | "yes" => return Some(true),
             "n" | "no" | "" => return Some(false),
             _ => {}

@@ -12,9 +12,14 @@ use jiff::{Timestamp, tz::TimeZone};
 use super::{
     Exit, asking,
     output::{self, DIM, YELLOW, paint},
+    remote::relayed,
 };
 use crate::{
-    adapters::{keyboard::Keyboard, store::records},
+    adapters::{
+        keyboard::Keyboard,
+        remote::messages::{Note, Stream},
+        store::records,
+    },
     client::{Client, Reader},
     domain::{
         error::Result,
@@ -60,7 +65,8 @@ pub async fn follow(
     mut keyboard: Option<Keyboard>,
 ) -> Result<Arc<Task>> {
     let mut live_line = LiveLine::new(display);
-    let first_line = task.turn.turn_first_line + 1;
+    relayed::tell(Note::Follows(task.task_id));
+    let first_line = relayed::resumed_line(task.task_id).unwrap_or(task.turn.turn_first_line + 1);
     let mut window = if display.raw || display.verbose {
         Some(Window::from_line(View::raw_if(display.raw), first_line))
     } else {
@@ -142,11 +148,14 @@ pub async fn follow(
         let items = || {
             seen.page.items.iter().filter(|item| !matches!(item.0, Kind::Done | Kind::Failed | Kind::Note))
         };
-        if display.raw && output::transcript(&seen.page.items, View::Raw, "").is_err() {
+        let shown = || Note::Shown(vec![(id, seen.page.to_line)]);
+        let show_raw = || output::transcript(&seen.page.items, View::Raw, "");
+        if display.raw && relayed::page(Stream::Stdout, shown(), show_raw).is_err() {
             window = None;
         } else if display.verbose && items().next().is_some() {
             live_line.clear();
-            output::note(&items().map(output::item).collect::<Vec<_>>().join("\n"));
+            let lines = items().map(output::item).collect::<Vec<_>>().join("\n");
+            relayed::page(Stream::Stderr, shown(), || output::note(&lines));
         } else if let Some(item) = items().next_back() {
             live_line.activity = text::headline(&item.to_string(), 400);
         }
@@ -163,7 +172,7 @@ pub async fn follow(
 }
 
 fn warn(remark: impl std::fmt::Display) {
-    output::note(&paint(YELLOW, &format!("! {remark}")));
+    output::note(&paint(YELLOW, &relayed::addressed(&format!("! {remark}"))));
 }
 
 fn state(task: &Task) -> String {
@@ -179,7 +188,8 @@ fn state(task: &Task) -> String {
 /// Prints the answer on stdout, and all else about a finished turn on stderr.
 pub fn report(task: &Task, display: Display) -> Result<Exit> {
     let result = records::whole_result(task)?;
-    let printed = match result.filter(|result| !result.is_empty()) {
+    let print = || match result.filter(|result| !result.is_empty()) {
+        _ if relayed::progress().is_some_and(|progress| progress.has_answered) => Ok(()),
         result if display.json => {
             let mut whole = task.clone();
             whole.turn.result = result.or(whole.turn.result);
@@ -190,6 +200,7 @@ pub fn report(task: &Task, display: Display) -> Result<Exit> {
         }
         _ => Ok(()),
     };
+    let printed = relayed::page(Stream::Stdout, Note::Answered, print);
     // The exit status is the turn's, even if nobody read the answer.
     if printed.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe) {
         output::leave_if_unread(printed);
@@ -211,7 +222,10 @@ pub fn report(task: &Task, display: Display) -> Result<Exit> {
     if task.has_finished_plan() {
         output::note(&paint(
             DIM,
-            &format!("that is only a plan; carry it out with `supervise -r {} \"go ahead\"`", task.task_id),
+            &relayed::addressed(&format!(
+                "that is only a plan; carry it out with `supervise -r {} \"go ahead\"`",
+                task.task_id
+            )),
         ));
     }
     show_whereabouts(task);
@@ -229,7 +243,8 @@ pub fn report(task: &Task, display: Display) -> Result<Exit> {
 }
 
 pub fn show_whereabouts(task: &Task) {
-    let [merge, discard] = ["merge", "discard"].map(|verb| format!("`supervise {verb} {}`", task.task_id));
+    let [merge, discard] =
+        ["merge", "discard"].map(|verb| relayed::addressed(&format!("`supervise {verb} {}`", task.task_id)));
     task.whereabouts(&merge, &discard).iter().for_each(|place| output::note(&paint(output::CYAN, place)));
 }
 

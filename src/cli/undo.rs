@@ -1,6 +1,6 @@
 use std::{ffi::OsString, path::Path};
 
-use super::{Exit, diff::nearest_task, output, tasks::Format};
+use super::{Exit, diff::nearest_task, output, remote::relayed, tasks::Format};
 use crate::{
     client::{Client, Reader},
     domain::{
@@ -63,7 +63,10 @@ pub async fn undo(client: &Client, args: Args, direction: Direction) -> Result<E
     output::print(&text::inert(&(undone.lines(task).join("\n") + "\n")));
     if !dry_run {
         let back = if direction == Direction::Undo { "redo" } else { "undo" };
-        output::note(&output::paint(output::DIM, &format!("`supervise {back} {task}` takes this back")));
+        output::note(&output::paint(
+            output::DIM,
+            &relayed::addressed(&format!("`supervise {back} {task}` takes this back")),
+        ));
     }
     Ok(Exit::Done)
 }

@@ -7,6 +7,7 @@ pub mod collab;
 pub mod environment;
 pub mod error;
 pub mod event;
+pub mod host;
 pub mod isolation;
 pub mod keys;
 pub mod pairing;

@@ -22,6 +22,7 @@ mod pairing;
 mod permissions;
 mod programs;
 mod proving;
+mod remote;
 mod runners;
 mod steering;
 mod stopping;

@@ -34,6 +34,7 @@ mod outliving;
 mod pairing;
 mod proving;
 mod queue;
+mod remote;
 #[cfg(debug_assertions)]
 mod restarts;
 mod runners;

@@ -12,6 +12,7 @@ use crate::{
     cli::{
         Exit,
         output::{self, DIM, paint},
+        remote::relayed,
     },
     client::Client,
     domain::{
@@ -44,6 +45,7 @@ pub async fn attach(client: &Client, args: Args) -> Result<Exit> {
     let catch = |kind| signal(kind).doing("catch signals for", &terminal.cwd);
     let (mut terminate, mut hangup) = (catch(SignalKind::terminate())?, catch(SignalKind::hangup())?);
     let raw = keyboard.pass_every_key().doing("take over the terminal for", &terminal.cwd)?;
+    let listening = relayed::listen();
     draw("\x1b[?1049h");
     let parting = tokio::select! {
         ended = show(client, &args.id) => ended,
@@ -52,7 +54,7 @@ pub async fn attach(client: &Client, args: Args) -> Result<Exit> {
         _ = hangup.recv() => Ok("detached".into()),
     };
     draw(&format!("{}\x1b[?1049l", screen::RESTORE));
-    drop(raw);
+    drop((listening, raw));
     output::note(&paint(DIM, &format!("{}: {}", args.id, parting?)));
     Ok(Exit::Done)
 }

@@ -74,6 +74,7 @@ pub struct Settings {
     pub max_history_bytes: NonZeroU64,
     pub agents: BTreeMap<String, AgentSettings>,
     pub runners: BTreeMap<String, Runner>,
+    pub hosts: BTreeMap<String, HostSettings>,
     /// By the name of a model or of an agent.
     pub prices: BTreeMap<String, Price>,
 }
@@ -122,6 +123,7 @@ impl Default for Settings {
             max_history_bytes: const { NonZeroU64::new(64 << 20).unwrap() },
             agents: BTreeMap::new(),
             runners: BTreeMap::new(),
+            hosts: BTreeMap::new(),
             prices: BTreeMap::new(),
         }
     }
@@ -221,6 +223,26 @@ pub enum PermissionMode {
     Manual,
     DontAsk,
     Plan,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HostSettings {
+    /// What the host's shell is given to start supervise.
+    pub program: Option<String>,
+    /// The local ssh, and options for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ssh: Vec<String>,
+    pub cwd: Option<String>,
+    /// A file, so that the token is in no command line and no printout of the settings.
+    pub token_file: Option<PathBuf>,
+    pub reconnect_seconds: u64,
+}
+
+impl Default for HostSettings {
+    fn default() -> Self {
+        Self { program: None, ssh: Vec::new(), cwd: None, token_file: None, reconnect_seconds: 300 }
+    }
 }
 
 /// A positive, finite amount.
