@@ -130,7 +130,9 @@ impl Session {
             self.context = Some(Arc::new(context));
             self.client.send(&Welcome::Ready);
         } else {
-            tokio::spawn(turn_away(services.clone(), self.client.clone()));
+            let caller: serde_json::Value = serde_json::from_str(hello.caller.get())?;
+            let is_viewer = caller["front"] == serde_json::json!(protocol::Front::Web);
+            tokio::spawn(turn_away(services.clone(), self.client.clone(), is_viewer));
         }
         Ok(())
     }
@@ -151,8 +153,9 @@ async fn answer(
 }
 
 /// Makes way for a client of another version, unless that would end running work.
-async fn turn_away(services: Services, client: Writer) {
-    if services.root.describe().await.is_ok_and(|tree| !tree.is_busy) {
+/// A viewer greets each daemon as it starts, so one left open over an upgrade would end them all.
+async fn turn_away(services: Services, client: Writer, is_viewer: bool) {
+    if !is_viewer && services.root.describe().await.is_ok_and(|tree| !tree.is_busy) {
         services.root.stop("a client of another version connected");
         client.send(&Welcome::Retiring);
     } else {

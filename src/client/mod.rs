@@ -129,6 +129,14 @@ impl Client {
                 Opened::Ready(connection) => Some(Arc::new(connection)),
                 Opened::Gone => None,
                 Opened::Silent => return Err(socket::unresponsive(&self.state)),
+                Opened::OtherVersion(version) if self.caller.front == Front::Web => {
+                    return Err(Error::refused(
+                        format!(
+                            "this viewer is supervise {VERSION}, and cannot follow the daemon of version {version}"
+                        ),
+                        "start `supervise ui` again if it is the older, or else run `supervise daemon stop`",
+                    ));
+                }
                 Opened::OtherVersion(version) => {
                     return Err(Error::refused(
                         format!(

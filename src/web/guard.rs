@@ -6,8 +6,10 @@ use axum::{
     extract::{Request, State},
     http::{HeaderName, HeaderValue, Method, StatusCode, header, uri::Authority},
     middleware::Next,
-    response::{IntoResponse, Redirect, Response},
+    response::{Html, IntoResponse, Response},
 };
+
+use super::assets;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
@@ -73,7 +75,8 @@ impl Guard {
             .any(is_token);
         if in_query && request.uri().path() == "/" {
             let trade = [(header::SET_COOKIE, format!("{cookie}{token}; Path=/; HttpOnly; SameSite=Strict"))];
-            return Some((trade, Redirect::to("/")).into_response());
+            // After a link on another site, a redirect would come back without the cookie.
+            return Some((trade, Html(assets::PAGE)).into_response());
         }
         let in_cookie = value(header::COOKIE)
             .unwrap_or_default()

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use tokio::sync::watch;
 
 use crate::{
-    adapters::{socket::Elections, store::records},
+    adapters::{
+        socket::{self, Elections},
+        store::records,
+    },
     client::Client,
     domain::{
         error::{Error, Result},
@@ -18,6 +21,9 @@ use crate::{
 const BREATH: Duration = Duration::from_millis(200);
 /// Nothing announces that a program has begun to read, so a last look follows its last output.
 const LAST_LOOK: Duration = Duration::from_secs(1);
+
+/// With no daemon to follow, what no election announces is looked for this often.
+const VIGIL: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Picture {
@@ -43,8 +49,15 @@ impl Hub {
         let (mut drawn, own) = (hub.picture.subscribe(), hub.clone());
         tokio::spawn(async move {
             loop {
-                own.follow_daemon().await;
-                elections.next().await;
+                let before = own.signs();
+                let is_still_there = own.follow_daemon().await;
+                let unannounced = async {
+                    tokio::time::sleep(VIGIL).await;
+                    while !is_still_there && own.signs() == before {
+                        tokio::time::sleep(VIGIL).await;
+                    }
+                };
+                tokio::select! { () = elections.next() => {}, () = unannounced => {} }
             }
         });
         let _ = drawn.wait_for(|picture| picture.has_tasks).await;
@@ -58,8 +71,14 @@ impl Hub {
         })
     }
 
-    /// Returns once there is none, having drawn what the disk holds. It starts none.
-    async fn follow_daemon(&self) {
+    /// Elections are not heard once the state directory has been deleted, and no exit is one.
+    fn signs(&self) -> (Option<u32>, bool) {
+        let state = &self.client.state;
+        (socket::owner(state).map(|owner| owner.pid), state.root().exists())
+    }
+
+    /// Once it fails, draws what the disk holds, and tells whether a daemon still answers. It starts none.
+    async fn follow_daemon(&self) -> bool {
         let tasks = async {
             loop {
                 let Ok(changes) = self.client.call_running(SurveyTasks).await else { return };
@@ -93,6 +112,7 @@ impl Hub {
             has_tasks: true,
             machinery: None,
         });
+        daemon == Ok(true)
     }
 
     async fn follow_machinery(&self) {

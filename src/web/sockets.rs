@@ -119,7 +119,7 @@ pub async fn log(
             };
             if lines.to_line > window.since_line {
                 // Lines that show nothing were passed over, and are no gap.
-                let is_whole = lines.to_line - window.since_line <= transcript::PAGE_LINES;
+                let is_whole = lines.total_lines - window.since_line <= transcript::PAGE_LINES;
                 let from_line = if is_whole { window.since_line } else { lines.from_line };
                 window.since_line = lines.to_line;
                 tab.send(&Stretch::of(Page { from_line, ..lines }, window.view)).await?;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, beforeEach, test } from "node:test";
 import { showBoard } from "./host.js";
-import { HOSTILE, launchBrowser, World, watchedPage } from "./world.js";
+import { HOSTILE, launchBrowser, until, World, watchedPage } from "./world.js";
 
 let browser;
 let world;
@@ -59,7 +59,7 @@ test("it follows the host's theme, slows down when idle and pauses when hidden",
   await board.getByText("No tasks yet").waitFor();
   assert.equal(await paper(), "rgb(22, 24, 29)");
   await page.evaluate(() => window.bridge.setHostContext({ theme: "light" }));
-  while ((await paper()) !== "rgb(255, 255, 255)");
+  await until(async () => (await paper()) === "rgb(255, 255, 255)");
 
   // What the board asks of its clock is noted, and then run by hand.
   await board.locator("body").evaluate(() => {
@@ -69,7 +69,7 @@ test("it follows the host's theme, slows down when idle and pauses when hidden",
   });
   const frame = page.frames()[1];
   const nextDelay = async () => {
-    while (!(await frame.evaluate(() => window.timers.length)));
+    await until(() => frame.evaluate(() => window.timers.length));
     return frame.evaluate(() => window.timers.at(-1).delay);
   };
   const fire = () => frame.evaluate(() => window.timers.splice(0).at(-1).run());
@@ -82,4 +82,36 @@ test("it follows the host's theme, slows down when idle and pauses when hidden",
   const made = calls.length;
   await fire();
   assert.deepEqual([calls.length, await frame.evaluate(() => window.timers.length)], [made, 0]);
+});
+
+test("a row that moves keeps its place in the transcript, and a board that is torn down asks no more", async () => {
+  const older = await world.start("mock", "count 100; sleep 600");
+  const newer = await world.start("mock", "sleep 601");
+  const { board, calls } = await showBoard(world, page);
+  await board.locator("summary.row", { hasText: "count 100" }).click();
+  await board.getByText("line 100").waitFor();
+  await board.locator(".lines").evaluate((lines) => lines.scrollTo(0, 500));
+  await board.locator(".lines").focus();
+
+  await world.run("cancel", newer);
+
+  await board.locator("article:last-child .badge", { hasText: "canceled" }).waitFor();
+  const place = (lines) => [lines.scrollTop, lines === document.activeElement];
+  assert.deepEqual(await board.locator(".lines").evaluate(place), [500, true]);
+  await world.run("cancel", older);
+  await board.locator("article:last-child .line.failed").waitFor();
+  await page.evaluate(() => window.bridge.teardownResource({}));
+  const made = calls.length;
+  await board.locator("body").evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+  await page.evaluate(() => window.bridge.teardownResource({}));
+  assert.equal(calls.length, made);
+});
+
+test("a host that is not paired is told why it sees nothing", async () => {
+  await world.run("pair", "--label", "another");
+
+  const { board } = await showBoard(world, page);
+
+  await board.getByText("supervise is paired").waitFor();
+  await board.getByText("The tasks cannot be listed").waitFor();
 });

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, openSync, readFileSync, rmSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
-import { HOSTILE, launchBrowser, World, watchedPage } from "./world.js";
+import { HOSTILE, launchBrowser, until, World, watchedPage } from "./world.js";
 
 let browser;
 before(async () => {
@@ -100,7 +101,7 @@ story(
     assert.ok(await isAtEnd());
 
     await page.locator(".lines").hover();
-    while ((await numbersShown(page))[0] > 500) await page.mouse.wheel(0, -3000);
+    await until(async () => (await numbersShown(page))[0] <= 500 || page.mouse.wheel(0, -3000));
     const earlier = await numbersShown(page);
     assert.ok(isUnbroken(earlier) && earlier.length < 2200);
     await world.run("-r", id, "say unseen");
@@ -197,3 +198,139 @@ story(
     assert.equal(await page.getByRole("button", { name: /Allow|Undo|Send/ }).count(), 0);
   },
 );
+
+const asks = (tool_name, input) => ({
+  type: "control_request",
+  request_id: "r",
+  request: { subtype: "can_use_tool", tool_name, input },
+});
+const says = (type, ...content) => ({ type, message: { content } });
+
+story("a link on another site opens it, and the token leaves the address", async (world, page) => {
+  const address = await world.viewer();
+  const elsewhere = address.replace("127.0.0.1", "127.0.0.10").replace(/\?.*/, "");
+  await page.route(elsewhere, (route) =>
+    route.fulfill({ contentType: "text/html", body: `<a href="${address}">open</a>` }),
+  );
+  await page.goto(elsewhere);
+
+  await page.getByText("open").click();
+
+  await page.getByText("No tasks yet").waitFor();
+  assert.equal(new URL(page.url()).search, "");
+});
+
+story(
+  "it follows the daemon through a crash, a stop and the loss of the state directory",
+  async (world, page) => {
+    await page.goto(await world.viewer());
+    const faults = [() => world.run("daemon", "crash", "registry"), () => world.run("daemon", "stop")];
+    for (const fault of faults) {
+      await world.start("mock", "run date");
+      await button(page, "Allow once").waitFor();
+      await fault();
+      await button(page, "Allow once").waitFor({ state: "detached" });
+    }
+    await page.getByText("No daemon").waitFor();
+
+    rmSync(world.state, { recursive: true });
+
+    await page.getByText("No tasks yet").waitFor();
+    await world.start("mock", "run date");
+    await button(page, "Allow once").waitFor();
+  },
+);
+
+story("a terminal or a task that is not there is said to be so", async (world, page) => {
+  await world.run("term", "spawn", "echo last words; read word");
+  await page.goto(`${await world.viewer()}#terminal/s7`);
+  await page.getByText("This terminal is closed").waitFor();
+  await page.locator(".row").click();
+  await page.locator(".screen", { hasText: "last words" }).waitFor();
+  await world.run("term", "close", "s1");
+  await page.getByText("This terminal is closed").waitFor();
+
+  await page.evaluate(() => location.assign("#task/task-9-00000000"));
+
+  await page.getByText("There is no such task").waitFor();
+  assert.equal(await button(page, "Diff").count(), 0);
+});
+
+story("a huge edit is shown, and a later request never takes an earlier one's place", async (world, page) => {
+  const first = await world.start("mock", "say hello");
+  await world.run("wait", first);
+  world.claude(asks("Write", { file_path: "/elsewhere/big", content: `${"\n".repeat(130_000)}last\n` }));
+  await world.start("claude", "--new", "write a lot");
+  await page.goto(await world.viewer());
+  await page.locator(".card .added").last().filter({ hasText: "+last" }).waitFor();
+
+  await world.start("-r", first, "run date");
+
+  await page.locator(".card:last-child .title", { hasText: "say hello" }).waitFor();
+  assert.equal(await page.locator(".card").count(), 2);
+});
+
+story(
+  "questions are answered by keyboard, and no call is blamed for another's failure",
+  async (world, page) => {
+    const call = (id, file_path) => ({ type: "tool_use", id, name: "Read", input: { file_path } });
+    const options = [{ label: "red" }, { label: "blue" }];
+    world.claude(
+      says("assistant", call("1", "missing"), call("2", "present")),
+      says("user", { type: "tool_result", tool_use_id: "1", content: "no such file", is_error: true }),
+      asks("AskUserQuestion", { questions: [{ question: "Which colour?", options }, { question: "Why?" }] }),
+    );
+    const id = await world.start("claude", "ask me");
+    await page.goto(`${await world.viewer()}#task/${id}`);
+    assert.equal(await page.locator(".has-failed summary").innerText(), "output");
+
+    await page.locator("main").getByLabel("Which colour?").fill("blue");
+    await page.keyboard.press("Enter");
+    await page.keyboard.type("it is calm\n");
+
+    await page.locator("main .badge", { hasText: "running" }).waitFor();
+    assert.ok(await page.locator(".pane").evaluate((pane) => pane === document.activeElement));
+    const heard = join(world.root, "heard");
+    await until(
+      () =>
+        existsSync(heard) &&
+        readFileSync(heard, "utf8").includes('"Which colour?":"blue","Why?":"it is calm"'),
+    );
+  },
+);
+
+story("a code block and a table that come a line at a time are drawn whole", async (world, page) => {
+  world.agent("drip", 'while read -r line; do echo "$line"; done <>$HOME/pipe');
+  execFileSync("mkfifo", [join(world.root, "pipe")]);
+  const pipe = openSync(join(world.root, "pipe"), "r+");
+  await page.goto(`${await world.viewer()}#task/${await world.start("drip", "go")}`);
+
+  for (const line of ["```", "# one", "*two*", "```", "", "|a|b|", "|-|-|", "|three|four|"]) {
+    writeSync(pipe, `${line}\n`);
+    if (/\w\w/.test(line)) await page.locator(".prose", { hasText: /\w+/.exec(line)[0] }).waitFor();
+  }
+
+  await page.locator(".prose td", { hasText: "four" }).waitFor();
+  await until(async () => (await page.locator(".prose pre").allTextContents()).join() === "# one\n*two*\n");
+});
+
+story("Home and End jump through a flood, and leave no gap", async (world, page) => {
+  world.agent("flood", 'echo line 0; read go <$HOME/pipe; seq -f "line %.0f" 50000');
+  execFileSync("mkfifo", [join(world.root, "pipe")]);
+  const pipe = openSync(join(world.root, "pipe"), "r+");
+  await page.goto(`${await world.viewer()}#task/${await world.start("flood", "go")}`);
+  await button(page, "Raw").click();
+  await page.locator(".raw", { hasText: "line 0" }).waitFor();
+
+  writeSync(pipe, "\n");
+
+  for (const [key, line] of [
+    ["Shift", "line 50000"],
+    ["Home", "line 0"],
+    ["End", "line 50000"],
+  ]) {
+    await page.locator(".lines").press(key);
+    await page.getByText(line, { exact: true }).waitFor();
+    assert.ok(isUnbroken(await numbersShown(page)));
+  }
+});

@@ -14,8 +14,10 @@ import {
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
+const DEADLINE = 60_000;
 const binary = resolve(
   process.env.SUPERVISE_BIN ?? join(process.env.CARGO_TARGET_DIR ?? "target", "debug/supervise"),
 );
@@ -30,6 +32,15 @@ function onPath(...names) {
 export function launchBrowser() {
   const executablePath = process.env.CHROMIUM ?? onPath("chromium", "chromium-browser", "google-chrome");
   return chromium.launch({ executablePath });
+}
+
+/** Asks again until the answer is yes, and fails at the deadline. */
+export async function until(isSo) {
+  const deadline = Date.now() + DEADLINE;
+  while (!(await isSo())) {
+    if (Date.now() > deadline) throw new Error(`it never came about: ${isSo}`);
+    await setTimeout(10);
+  }
 }
 
 export class World {
@@ -51,10 +62,19 @@ export class World {
     writeFileSync(join(this.state, "config.toml"), entry, { flag: "a" });
   }
 
+  /** A stand-in for Claude Code that sends these messages, keeps the next line that it is sent, and waits. */
+  claude(...messages) {
+    const lines = [{ type: "system", subtype: "init", session_id: "s" }, ...messages];
+    writeFileSync(join(this.root, "said"), lines.map((line) => `${JSON.stringify(line)}\n`).join(""));
+    const script = `while read -r line; do case $line in *'"type":"user"'*) break; esac; done
+      cat $HOME/said; read -r line; printf %s "$line" >$HOME/heard; read -r line`;
+    writeFileSync(join(this.env.PATH, "claude"), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  }
+
   /** Runs `supervise` to its end, and gives its stdout whatever its status. */
   run(...words) {
     return new Promise((done) => {
-      const options = { cwd: this.project, env: this.env, maxBuffer: 1 << 30 };
+      const options = { cwd: this.project, env: this.env, maxBuffer: 1 << 30, timeout: 2 * DEADLINE };
       execFile(binary, words, options, (_, stdout) => done(stdout.trim())).stdin.end();
     });
   }
@@ -79,7 +99,9 @@ export class World {
 
   /** Starts the viewer, and gives its address. */
   async viewer(...flags) {
-    const [line] = await once(this.spawn("ui", "--port", "0", ...flags).lines, "line");
+    const [line] = await once(this.spawn("ui", "--port", "0", ...flags).lines, "line", {
+      signal: AbortSignal.timeout(DEADLINE),
+    });
     return line.replace("viewer at ", "");
   }
 
@@ -103,7 +125,7 @@ export class World {
   async end() {
     for (const child of this.#children) child.kill();
     await this.run("daemon", "stop");
-    rmSync(this.root, { recursive: true });
+    rmSync(this.root, { recursive: true, maxRetries: 5 });
   }
 }
 
@@ -113,7 +135,7 @@ export async function watchedPage(browser, options = {}) {
     await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options })
   ).newPage();
   const faults = [];
-  page.setDefaultTimeout(60_000);
+  page.setDefaultTimeout(DEADLINE);
   page.on("pageerror", (error) => faults.push(error.message));
   page.on(
     "console",

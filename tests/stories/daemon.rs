@@ -118,10 +118,11 @@ fn each_state_directory_has_its_own_tasks_however_deep_it_is() {
     assert_eq!(world.records().len(), 0);
 }
 
-fn greet_as_another_version(world: &World) -> String {
+fn greet_as_another_version(world: &World, front: &str) -> String {
     let mut socket = UnixStream::connect(world.state().join("daemon.sock")).unwrap();
     socket.set_read_timeout(Some(DEADLINE)).unwrap();
-    writeln!(socket, "{}", json!({"version": "99.0.0+1", "caller": {"new": "shape"}})).unwrap();
+    writeln!(socket, "{}", json!({"version": "99.0.0+1", "caller": {"new": "shape", "front": front}}))
+        .unwrap();
     BufReader::new(socket).lines().next().expect("the daemon hung up unanswered").unwrap()
 }
 
@@ -131,11 +132,12 @@ fn a_client_of_another_version_never_ends_running_work_and_an_idle_daemon_makes_
     let task = world.start(["mock", "sleep 600"]);
     let daemon = world.daemon();
 
-    assert_has(greet_as_another_version(&world), "OtherVersion");
+    assert_has(greet_as_another_version(&world, "Shell"), "OtherVersion");
     assert_eq!(task.status(), "running");
 
     task.cancel();
-    assert_has(greet_as_another_version(&world), "Retiring");
+    assert_has(greet_as_another_version(&world, "Web"), "OtherVersion");
+    assert_has(greet_as_another_version(&world, "Shell"), "Retiring");
     daemon.wait_for_exit();
 }
 

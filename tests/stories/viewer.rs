@@ -89,6 +89,20 @@ fn without_a_token_it_only_reads_and_only_the_tasks() {
 }
 
 #[test]
+fn allowed_cwds_holds_for_its_actions_and_diffs() {
+    let mut world = World::new();
+    let id = world.start(["mock", "say hello"]).id().to_owned();
+    world.task(&id).wait();
+    world.set_env("SUPERVISE_ALLOWED_CWDS", world.directory("elsewhere"));
+    let viewer = Viewer::start(&world, &[]);
+
+    for (request, action) in [("POST /api/act", "send"), ("POST /api/act", "undo"), ("GET /api/diff", "")] {
+        let body = json!({"id": id, "action": action, "text": "say more"}).to_string();
+        assert_has(viewer.ask(&format!("{request}?id={id}&t={}", viewer.token), &[], &body), "allowed_cwds");
+    }
+}
+
+#[test]
 fn a_port_in_use_and_an_open_address_are_refused_with_the_remedy() {
     let world = World::new();
     let viewer = Viewer::start(&world, &[]);
@@ -118,6 +132,22 @@ fn the_board_is_a_listing_to_a_host_without_apps() {
     let kinds = mcp.greeting["capabilities"]["extensions"]["io.modelcontextprotocol/ui"]["mimeTypes"].clone();
     let page = mcp.result_of("resources/read", json!({"uri": "ui://supervise/task-board.html"}));
     assert_eq!(kinds, json!([page["contents"][0]["mimeType"]]));
+}
+
+#[test]
+fn a_model_that_guesses_at_the_view_gets_the_listing_after_either_opening() {
+    let world = World::new();
+    let task = world.start(["mock", "sleep 600"]);
+
+    for opening in [Opening::Discover, Opening::Initialize] {
+        let mut mcp = world.command(["mcp"]).mcp_unopened();
+        mcp.open(opening);
+
+        assert!(mcp.greeting["capabilities"]["extensions"]["io.modelcontextprotocol/ui"].is_object());
+        for view in ["{", "all", "{}", &json!({"task_id": task.id()}).to_string()] {
+            assert_eq!(mcp.call("agent_task_board", json!({"view": view}))["tasks"][0]["task_id"], task.id());
+        }
+    }
 }
 
 #[test]

@@ -31,8 +31,10 @@ pub struct Board {
 }
 
 /// What the board asks for, as JSON in `view`.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 struct Wanted {
+    /// The reply may be too long for a model, so no guess at `view` must get it.
+    is_board: bool,
     task_id: Option<String>,
     since: Option<u64>,
     until: Option<u64>,
@@ -47,7 +49,9 @@ pub fn page() -> ResourceContents {
 }
 
 pub async fn board(invocation: Invocation, Board { view }: Board) -> Result<Answer> {
-    let Some(Ok(Wanted { task_id, since, until })) = view.map(|view| serde_json::from_str(&view)) else {
+    let Some(Ok(Wanted { is_board: true, task_id, since, until })) =
+        view.map(|view| serde_json::from_str(&view))
+    else {
         return read::list_tasks(invocation, Default::default()).await;
     };
     let fields = match task_id {

@@ -46,7 +46,7 @@ async function callTool(name, given) {
  * @returns {Promise<any>}
  */
 function look(wanted) {
-  return callTool("agent_task_board", { view: JSON.stringify(wanted) });
+  return callTool("agent_task_board", { view: JSON.stringify({ is_board: true, ...wanted }) });
 }
 
 class BoardRow {
@@ -102,10 +102,10 @@ class BoardRow {
       controls.push(["cancel", "", () => actionButton("Cancel", this.#outcome, cancel, { class: "cancel" })]);
     if (request) controls.push([request.id, "", () => requestOf(request, answer)]);
     reconcile(this.#controls, controls);
-    const hasChanged = this.#version !== JSON.stringify(row);
-    this.#version = JSON.stringify(row);
-    if (transcript && (row.is_live || hasChanged))
+    const version = JSON.stringify(row);
+    if (transcript && (row.is_live || version !== this.#version))
       transcript.hear(await look({ task_id, since: transcript.total }));
+    this.#version = version;
   }
 }
 
@@ -151,6 +151,7 @@ async function refresh() {
     await Promise.all(rows.map((row) => boardRows.get(row.id)?.update(row)));
     trouble.textContent = "";
   } catch (error) {
+    heading.textContent = boardRows.size ? "This may be out of date." : "The tasks cannot be listed.";
     trouble.textContent = error instanceof Error ? error.message : String(error);
   }
   if (own === refreshes) timer = window.setTimeout(refresh, delay);

@@ -24,7 +24,11 @@ export function h(tag, attributes = {}, ...children) {
  */
 export function fill(element, children) {
   element.replaceChildren();
-  for (const child of children) if (child) element.append(child);
+  const add = (/** @type {Child} */ child) => {
+    if (Array.isArray(child)) child.forEach(add);
+    else if (child) element.append(child);
+  };
+  add(children);
 }
 
 /** @type {WeakMap<Element, Map<string, {version: string, element: Element}>>} */
@@ -42,7 +46,7 @@ export function reconcile(parent, entries) {
   let toFocus = null;
   for (const [key, state, draw] of entries) {
     const [version, old] = [JSON.stringify(state), before.get(key)];
-    const element = old?.version === version ? old.element : draw();
+    const element = old && old.version === version ? old.element : draw();
     if (old && old.element !== element && old.element === document.activeElement) toFocus = element;
     after.set(key, { version, element });
   }
@@ -50,6 +54,8 @@ export function reconcile(parent, entries) {
   let next = parent.firstChild;
   for (const { element } of after.values()) {
     if (element === next) next = element.nextSibling;
+    // Unlike inserting, moving keeps its focus and how far it is scrolled.
+    else if (element.isConnected && "moveBefore" in parent) parent.moveBefore(element, next);
     else parent.insertBefore(element, next);
   }
   toFocus?.focus({ preventScroll: true });
@@ -76,9 +82,9 @@ function span(from, to) {
  * @returns {HTMLElement}
  */
 export function elapsed(from, to) {
+  const time = h("time", { datetime: from, "data-ticks": !to }, span(from, to));
   // Formatting a date is slow enough to hold up a whole list.
-  const onpointerenter = () => time.setAttribute("title", `Started ${new Date(from).toLocaleString()}`);
-  const time = h("time", { datetime: from, "data-ticks": !to, onpointerenter }, span(from, to));
+  time.onpointerenter = () => time.setAttribute("title", `Started ${new Date(from).toLocaleString()}`);
   return time;
 }
 

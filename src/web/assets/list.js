@@ -27,6 +27,8 @@ function numberOf(row) {
 export class Needs {
   /** @type {Set<string>} */
   #dismissed = new Set(localStorage.getItem("dismissed")?.split(" "));
+  /** @type {Map<string, number>} */
+  #places = new Map();
   #cards = h("div", { class: "cards" });
   #redraw;
   element = h("section", { class: "needs", hidden: true }, h("h2", {}, "Needs you"), this.#cards);
@@ -50,10 +52,15 @@ export class Needs {
         h("a", { href: `#task/${row.id}`, class: "title" }, badge(row.agent, "quiet"), " ", ...titleOf(row)),
         ...body,
       );
-    for (const row of rows.values()) {
-      const request = row.request;
+    // A new request goes last, so that it never takes the place of one that is about to be clicked.
+    const asking = [...rows.values()].flatMap((row) => (row.request ? [{ row, request: row.request }] : []));
+    const placeOf = (/** @type {{request: Asking}} */ { request }) =>
+      this.#places.get(request.id) ?? this.#places.size;
+    asking.sort((one, other) => placeOf(one) - placeOf(other));
+    this.#places = new Map(asking.map(({ request }, place) => [request.id, place]));
+    for (const { row, request } of asking) {
       const answer = can_act ? (/** @type {Answer} */ given) => act(row.id, given) : null;
-      if (request) entries.push([request.id, "", () => card(row, requestOf(request, answer))]);
+      entries.push([request.id, can_act, () => card(row, requestOf(request, answer))]);
     }
     for (const { id, command } of terminals.filter((terminal) => terminal.wants_password)) {
       const title = () =>

@@ -70,17 +70,29 @@ export class TerminalPane {
   #head = h("header");
   #screen = h("pre", { class: "screen", tabindex: "0", "aria-label": "Screen" });
   element = h("div", { class: "pane" }, this.#head, h("div", { class: "sheet" }, this.#screen));
-  close;
+  /** @type {(() => void) | null} */
+  #stop = null;
 
   /** @param {string} id */
   constructor(id) {
     this.#id = id;
-    const draw = (/** @type {Span[][]} */ rows) =>
-      reconcile(
-        this.#screen,
-        rows.map((row, index) => [`${index}`, row, () => h("div", {}, ...row.map(spanOf))]),
-      );
-    this.close = listen("/live/screen", () => ({ id }), draw);
+  }
+
+  /** @returns {void} */
+  close() {
+    this.#stop?.();
+    this.#stop = null;
+  }
+
+  /**
+   * @param {Span[][]} rows
+   * @returns {void}
+   */
+  #draw(rows) {
+    reconcile(
+      this.#screen,
+      rows.map((row, index) => [`${index}`, row, () => h("div", {}, row.map(spanOf))]),
+    );
   }
 
   /**
@@ -89,6 +101,14 @@ export class TerminalPane {
    */
   update({ terminals }) {
     const terminal = terminals.find(({ id }) => id === this.#id);
+    if (terminal)
+      this.#stop ??= listen(
+        "/live/screen",
+        () => ({ id: this.#id }),
+        (rows) => this.#draw(rows),
+      );
+    else this.close();
+    this.#screen.hidden = !terminal && !this.#screen.hasChildNodes();
     const advice = () =>
       h(
         "span",

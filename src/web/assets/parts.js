@@ -2,6 +2,9 @@
 
 import { dollars, elapsed, h } from "./dom.js";
 
+/** A request with more lines of diff scrolls them, or it would bury all that is below it. */
+const LONG_DIFF = 30;
+
 /**
  * @param {string} words
  * @param {string} tone
@@ -67,9 +70,16 @@ export function totalOf(rows) {
 export function patchOf(patch) {
   /** @type {Record<string, string>} */
   const kinds = { "+": "added", "-": "removed", "@": "hunk" };
-  const lines = patch.trimEnd().split("\n");
-  const draw = (/** @type {string} */ line) => h("span", { class: kinds[line.charAt(0)] }, `${line}\n`);
-  return h("pre", { class: "patch", tabindex: "0" }, h("code", {}, ...lines.map(draw)));
+  /** @type {{kind: string | undefined, text: string}[]} */
+  const runs = [];
+  // An element for each line of a long diff would hold up the page for seconds.
+  for (const line of patch.trimEnd().split("\n")) {
+    const [kind, last] = [kinds[line.charAt(0)], runs.at(-1)];
+    if (last && last.kind === kind) last.text += `${line}\n`;
+    else runs.push({ kind, text: `${line}\n` });
+  }
+  const spans = runs.map(({ kind, text }) => h("span", { class: kind }, text));
+  return h("pre", { class: "patch", tabindex: "0" }, h("code", {}, spans));
 }
 
 /**
@@ -104,6 +114,20 @@ export function outcomeLine() {
   return h("p", { class: "outcome", role: "status" });
 }
 
+/**
+ * A host's sandbox may forbid forms.
+ * @param {HTMLElement} field
+ * @param {() => void} submit
+ * @returns {void}
+ */
+export function onEnter(field, submit) {
+  field.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    submit();
+  });
+}
+
 let lists = 0;
 
 /**
@@ -120,6 +144,12 @@ export function requestOf(request, answer) {
     h("p", {}, `It ${heading}`),
     body && (request.is_diff ? patchOf(body) : h("pre", {}, body.replace(/^ {4}/gm, ""))),
   );
+  if (request.is_diff && rest.length > LONG_DIFF) {
+    card.classList.add("is-long");
+    card.append(
+      h("p", { class: "remark" }, `The diff has ${rest.length} lines. Scroll it to read them all.`),
+    );
+  }
   if (!answer) {
     card.append(h("p", { class: "hint" }, "Answer with ", h("code", {}, `supervise approve ${request.id}`)));
     return card;
@@ -127,7 +157,11 @@ export function requestOf(request, answer) {
   const inputs = (request.fields ?? []).map(({ label, choices }) => {
     const list = `choices-${++lists}`;
     const input = h("input", { list });
-    const options = h("datalist", { id: list }, ...choices.map((value) => h("option", { value })));
+    const options = h(
+      "datalist",
+      { id: list },
+      choices.map((value) => h("option", { value })),
+    );
     card.append(h("label", {}, label, input, options));
     return input;
   });
@@ -136,13 +170,22 @@ export function requestOf(request, answer) {
   const allow = (/** @type {boolean} */ always) => () =>
     answer({ action: "allow", request: request.id, always, answers: inputs.map((input) => input.value) });
   const deny = () => answer({ action: "deny", request: request.id, reason: reason.value });
+  const yes = actionButton(inputs.length ? "Answer" : "Allow once", outcome, allow(false), {
+    class: "primary",
+  });
+  const no = actionButton("Deny", outcome, deny);
+  for (const [index, input] of inputs.entries()) {
+    const next = inputs[index + 1];
+    onEnter(input, () => (next ? next.focus() : yes.click()));
+  }
+  onEnter(reason, () => no.click());
   card.append(
     h(
       "div",
       { class: "actions" },
-      actionButton(inputs.length ? "Answer" : "Allow once", outcome, allow(false), { class: "primary" }),
+      yes,
       request.prefix && actionButton(`Always allow ${request.prefix}`, outcome, allow(true)),
-      h("span", { class: "denial" }, actionButton("Deny", outcome, deny), reason),
+      h("span", { class: "denial" }, no, reason),
     ),
     outcome,
   );

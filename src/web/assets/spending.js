@@ -6,7 +6,7 @@ import { ask } from "./server.js";
 const TINTS = 6;
 
 export class Spending {
-  #drawnFor = -1;
+  #drawnFor = "";
   #isAsking = false;
   link = h("a", { href: "#spending", class: "today" });
   element = h("section", { class: "spending", "aria-label": "Spending", hidden: true });
@@ -18,8 +18,9 @@ export class Spending {
   async update(world) {
     let total = 0;
     for (const row of world.rows.values()) total += row.cost_usd ?? 0;
-    if (this.#isAsking || total === this.#drawnFor) return;
-    [this.#isAsking, this.#drawnFor] = [true, total];
+    const version = `${total} ${new Date().getDate()}`;
+    if (this.#isAsking || version === this.#drawnFor) return;
+    [this.#isAsking, this.#drawnFor] = [true, version];
     /** @type {[string, Record<string, number>][]} */
     const days = await ask("/api/spending").catch(() => []);
     this.#isAsking = false;

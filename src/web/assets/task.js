@@ -1,7 +1,17 @@
 // One task: its transcript, its changes, and how its work was judged.
 
 import { fill, h, reconcile } from "./dom.js";
-import { actionButton, badge, factsOf, outcomeLine, patchOf, requestOf, statusOf, titleOf } from "./parts.js";
+import {
+  actionButton,
+  badge,
+  factsOf,
+  onEnter,
+  outcomeLine,
+  patchOf,
+  requestOf,
+  statusOf,
+  titleOf,
+} from "./parts.js";
 import { act, ask, listen } from "./server.js";
 import { Transcript } from "./transcript.js";
 
@@ -71,7 +81,7 @@ export class TaskPane {
   #composer = h("div", { class: "composer", hidden: true }, this.#message, this.#send);
   element = h(
     "div",
-    { class: "pane" },
+    { class: "pane", tabindex: "-1" },
     this.#head,
     this.#notes,
     this.#tabs,
@@ -84,11 +94,7 @@ export class TaskPane {
   /** @param {string} id */
   constructor(id) {
     this.#id = id;
-    this.#message.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-      event.preventDefault();
-      this.#send.click();
-    });
+    onEnter(this.#message, () => this.#send.click());
     this.#show(this.#tab);
   }
 
@@ -107,9 +113,12 @@ export class TaskPane {
     const seen = JSON.stringify([row, can_act]);
     if (seen === this.#seen) return;
     const hasMoved = this.#row?.state !== row?.state || this.#row?.turns !== row?.turns;
+    if (row && this.#seen && !this.#row) this.#show(this.#tab);
     [this.#seen, this.#row] = [seen, row];
+    for (const part of [this.#notes, this.#tabs, this.#body, this.#request]) part.hidden = !row;
     this.#composer.hidden = !(row && can_act);
     if (!row) {
+      this.close();
       reconcile(this.#head, [["title", "", () => h("h2", {}, "There is no such task")]]);
       return;
     }
@@ -123,6 +132,7 @@ export class TaskPane {
         : row.is_live
           ? [button("Cancel", "cancel")]
           : [button("Undo turn", "undo"), button("Redo", "redo")];
+    const hadFocus = this.element.contains(document.activeElement);
     reconcile(this.#head, [
       ["title", [row.name, row.title], () => h("h2", {}, ...titleOf(row))],
       ["actions", [row.is_live, can_act], () => h("div", { class: "actions" }, ...buttons())],
@@ -140,7 +150,10 @@ export class TaskPane {
     ]);
     const request = row.request;
     const answer = can_act ? (/** @type {Answer} */ given) => act(this.#id, given) : null;
-    reconcile(this.#request, request ? [[request.id, "", () => requestOf(request, answer)]] : []);
+    reconcile(this.#request, request ? [[request.id, can_act, () => requestOf(request, answer)]] : []);
+    // Its button has gone. Focus goes to no other, which a second press would work.
+    if (hadFocus && !this.element.contains(document.activeElement))
+      this.element.focus({ preventScroll: true });
     if (hasMoved) this.#askForDetails();
     if (hasMoved && this.#tab === "Diff") this.#show("Diff");
   }

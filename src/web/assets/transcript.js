@@ -1,6 +1,6 @@
 // A transcript of any length. Only a window of it is in the page, and that moves as the reader scrolls.
 
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 
 const PAGE_LINES = 200;
 /** A prompt of more lines is folded. */
@@ -9,6 +9,8 @@ const MOST_LINES = 1600;
 /** In pixels: more is loaded this far ahead of the reader, and this near to the end counts as being there. */
 const AHEAD = 1200;
 const AT_END = 24;
+/** In milliseconds: prose that came in pieces is read again as a whole after this. */
+const MEND_AFTER = 400;
 
 /**
  * @param {Prose} node
@@ -17,7 +19,7 @@ const AT_END = 24;
 function proseOf(node) {
   if (typeof node === "string") return node;
   const link = node.href ? { href: node.href, title: node.href, target: "_blank", rel: "noreferrer" } : {};
-  return h(node.tag, { ...link, start: node.start?.toString() }, ...node.children.map(proseOf));
+  return h(node.tag, { ...link, start: node.start?.toString() }, node.children.map(proseOf));
 }
 
 /**
@@ -33,11 +35,15 @@ function addBlock(chunk, block) {
     return chunk.appendChild(h("details", { class: "tool" }, h("summary", {}, first.slice(0, 300)), whole));
   };
   if ("prose" in block) {
-    chunk.append(h("div", { class: "prose" }, ...block.prose.map(proseOf)));
+    chunk.append(h("div", { class: "prose" }, block.prose.map(proseOf)));
   } else if (block.kind === "Tool") {
     fold(block.text);
   } else if (block.kind === "ToolResult" || block.kind === "ToolFailure") {
-    const call = chunk.lastElementChild?.matches(".tool") ? chunk.lastElementChild : fold("output");
+    // Of calls made together, nothing says whose output this is.
+    const last = chunk.lastElementChild;
+    const isOneOfSeveral =
+      !last?.querySelector(".output") && last?.previousElementSibling?.matches(".tool:not(:has(.output))");
+    const call = last?.matches(".tool") && !isOneOfSeveral ? last : fold("output");
     const output = call.querySelector(".output") ?? call.appendChild(h("pre", { class: "output" }));
     output.append(`${block.text}\n`);
     if (block.kind === "ToolFailure") call.classList.add("has-failed");
@@ -53,8 +59,10 @@ function addBlock(chunk, block) {
   }
 }
 
+/** @typedef {{from: number, to: number, element: HTMLElement, isTorn?: boolean}} Chunk */
+
 export class Transcript {
-  /** @type {{from: number, to: number, element: HTMLElement}[]} */
+  /** @type {Chunk[]} */
   #chunks = [];
   #total = 0;
   #follows = true;
@@ -75,8 +83,10 @@ export class Transcript {
     this.#load = load;
     this.#lines.addEventListener("scroll", () => this.#scrolled(), { passive: true });
     this.#lines.addEventListener("keydown", (event) => {
-      if (event.key === "End") this.toEnd();
-      if (event.key === "Home") this.#jump(0);
+      if (event.key !== "End" && event.key !== "Home") return;
+      // The browser's own scroll would go on after the jump.
+      event.preventDefault();
+      this.#jump(event.key === "Home" ? 0 : undefined);
     });
     new ResizeObserver(() => this.#settle()).observe(this.#lines);
   }
@@ -168,19 +178,53 @@ export class Transcript {
    */
   #append({ from_line, to_line, blocks }) {
     let chunk = this.#chunks.at(-1);
-    if (!chunk || chunk.to - chunk.from >= PAGE_LINES) {
+    if (!chunk || to_line - chunk.from > PAGE_LINES) {
       chunk = { from: from_line, to: from_line, element: this.#lines.appendChild(h("div")) };
       this.#chunks.push(chunk);
     }
+    const carriesProseOn =
+      blocks[0] && "prose" in blocks[0] && chunk.element.lastElementChild?.matches(".prose");
+    if (carriesProseOn && !chunk.isTorn) this.#mend(chunk);
     for (const block of blocks) addBlock(chunk.element, block);
     chunk.to = to_line;
     while (this.#size() > MOST_LINES) {
       const height = this.#chunks[0]?.element.offsetHeight ?? 0;
       const top = this.#lines.scrollTop;
-      if (!this.#follows && top - height < AHEAD) break;
+      // Most lines may show nothing, and what is dropped too soon is only loaded again.
+      const above = this.#follows ? this.#lines.scrollHeight - this.#lines.clientHeight : top;
+      if (above - height < AHEAD) break;
       this.#chunks.shift()?.element.remove();
       this.#scrollTo(top - height);
     }
+  }
+
+  /**
+   * A code block or a table that comes a line at a time is none until its lines are parsed together.
+   * @param {Chunk} chunk
+   * @returns {Promise<void>}
+   */
+  async #mend(chunk) {
+    chunk.isTorn = true;
+    await new Promise((resolve) => setTimeout(resolve, MEND_AFTER));
+    const { from, to, element } = chunk;
+    const pieces = [...element.children];
+    chunk.isTorn = false;
+    const stretch = element.isConnected ? await this.#load(from, to).catch(() => null) : null;
+    const isSelected = getSelection()?.type === "Range" && getSelection()?.containsNode(element, true);
+    if (stretch?.to_line !== to || isSelected || !element.isConnected) return;
+    // An earlier mending overtook this one.
+    if (pieces.some((piece) => !piece.isConnected)) return chunk.isTorn ? undefined : this.#mend(chunk);
+    // Only prose is replaced, so that what the reader has unfolded stays so.
+    const wholes = stretch.blocks.flatMap((block) => ("prose" in block ? [block.prose] : []));
+    const isProse = (/** @type {Element | undefined} */ piece) => piece?.matches(".prose");
+    const starts = pieces.filter((piece, at) => isProse(piece) && !isProse(pieces[at - 1]));
+    if (starts.length !== wholes.length) return;
+    for (const [run, start] of starts.entries()) {
+      const next = pieces.indexOf(start) + 1;
+      if (isProse(pieces[next])) fill(start, (wholes[run] ?? []).map(proseOf));
+      for (let at = next; isProse(pieces[at]); at++) pieces[at]?.remove();
+    }
+    this.#settle();
   }
 
   /**
@@ -215,6 +259,7 @@ export class Transcript {
     // A scroll whose event has not come yet must not be overruled.
     if (this.#lines.scrollTop < this.#lastTop && this.#below() > AT_END) this.#follows = false;
     if (this.#follows) this.#scrollTo(this.#lines.scrollHeight);
+    if (this.#follows && document.activeElement === this.#latest) this.#lines.focus({ preventScroll: true });
     this.#latest.hidden = this.#follows;
     const [first, last] = [this.#chunks[0], this.#chunks.at(-1)];
     if (!first || !last || this.#isLoading || this.#lines.clientHeight === 0) return;

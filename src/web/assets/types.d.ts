@@ -120,7 +120,8 @@ interface Pane {
   close(): void;
 }
 
-type Child = Node | string | null | undefined | false;
+/** A long list goes in as one, since a call takes only so many arguments. */
+type Child = Node | string | null | undefined | false | Child[];
 
 interface HostContext {
   theme?: "light" | "dark";

@@ -7,6 +7,8 @@ import { ask, listen } from "./server.js";
 import { Spending } from "./spending.js";
 import { TaskPane } from "./task.js";
 
+const MOST_WARNINGS = 3;
+
 /** @type {World | null} */
 let world = null;
 /** @type {Pane | null} */
@@ -46,7 +48,7 @@ document.body.append(
 function redraw() {
   if (!world) return;
   const count = needs.update(world);
-  document.title = count ? `(${count}) Needs you · supervise` : "supervise";
+  if (lost.hidden) document.title = count ? `(${count}) Needs you · supervise` : "supervise";
   back.textContent = count ? `‹ ${count} need${count === 1 ? "s" : ""} you` : "‹ All tasks";
   tasks.update(world, selected);
   terminals.update(world, selected);
@@ -57,11 +59,12 @@ function redraw() {
   place.textContent = `Reading ${world.state_dir}${world.can_act ? "" : ", and changing nothing"}`;
   daemon.textContent = world.tree ? "Daemon running" : "No daemon";
   daemon.classList.toggle("is-up", world.tree !== null);
+  const said = world.warnings.slice(0, MOST_WARNINGS);
+  const unsaid = world.warnings.length - said.length;
+  if (unsaid) said.push(`And ${unsaid} more.`);
   reconcile(
     warnings,
-    world.warnings
-      .slice(0, 3)
-      .map((warning) => [warning, "", () => h("p", { class: "banner remark" }, warning)]),
+    said.map((warning) => [warning, "", () => h("p", { class: "banner remark" }, warning)]),
   );
 }
 
@@ -143,5 +146,9 @@ addEventListener("keydown", (event) => {
     next?.click();
   }
 });
+// The token has been traded for a cookie.
+if (location.search) history.replaceState(null, "", `/${location.hash}`);
+// Today ends, and a failure grows old, with no news of either.
+setInterval(redraw, 60_000);
 listen("/live/overview", () => ({}), hearOverview, explainBreak);
 navigate();
