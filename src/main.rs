@@ -16,6 +16,10 @@ fn main() -> ExitCode {
         Some(role) if role == mock::ARGUMENT => mock::main(),
         Some(role) if role == outpost::ARGUMENT => outpost::main(VERSION),
         Some(role) if role == relay::ARGUMENT => relay::main(VERSION),
+        #[cfg(windows)]
+        Some(role) if role == supervise::adapters::platform::ANCHOR_ARGUMENT => {
+            supervise::adapters::platform::anchor()
+        }
         _ => supervise::cli::main(),
     }
 }

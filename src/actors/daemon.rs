@@ -1,16 +1,15 @@
 //! The process that hosts the tree.
 
-use std::{io, os::unix::net::UnixListener};
+use std::io;
 
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_stream::{StreamExt, wrappers::UnixListenerStream};
 use tracing_appender::rolling::{RollingFileAppender, Rotation};
 use tracing_subscriber::{field::MakeExt, fmt::format::debug_fn};
 
 use super::root;
 use crate::{
     adapters::{
-        platform, settings,
+        platform::{self, Listener, Signal, catch},
+        settings,
         socket::{self, Election},
         store::StateDir,
     },
@@ -42,9 +41,7 @@ pub async fn run(state: StateDir, mode: Mode) -> Result<()> {
         }
     };
     log_to_file(&state)?;
-    platform::name_process();
-    platform::limit_open_files(None);
-    platform::adopt_orphans().doing("supervise the processes of", state.root())?;
+    let _daemon = platform::become_daemon().doing("supervise the processes of", state.root())?;
     // A broken file is reported to each client that needs it.
     let settings = settings::load(&state, &Environment::default()).unwrap_or_else(|_| Settings::default());
     let idle_exit = (mode == Mode::OnDemand).then(|| seconds(settings.idle_exit_seconds.max(1)));
@@ -59,19 +56,15 @@ pub async fn run(state: StateDir, mode: Mode) -> Result<()> {
 }
 
 /// Accepts clients until the tree begins to stop, or a signal says that it should.
-async fn serve(listener: UnixListener, tree: &root::Running, mode: Mode) -> io::Result<()> {
-    listener.set_nonblocking(true)?;
-    let mut clients = UnixListenerStream::new(tokio::net::UnixListener::from_std(listener)?);
+async fn serve(mut listener: Listener, tree: &root::Running, mode: Mode) -> io::Result<()> {
     let (mut terminate, mut interrupt, mut hangup) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?);
-    // So a write past `ulimit -f` fails, and does not end the daemon. Children would inherit an ignored signal.
-    let _caught = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+        (catch(Signal::TERM)?, catch(Signal::INT)?, catch(Signal::HUP)?);
     if mode == Mode::OnDemand {
         platform::close_stdout()?;
     }
     loop {
         tokio::select! {
-            Some(client) = clients.next() => match client {
+            client = listener.accept() => match client {
                 Ok(client) => tree.services.root.connected(client),
                 Err(error) => tracing::warn!("cannot accept a client: {error}"),
             },

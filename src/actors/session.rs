@@ -8,13 +8,15 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    net::{UnixStream, unix::OwnedWriteHalf},
     sync::Mutex,
 };
 use tokio_util::{sync::DropGuard, task::AbortOnDropHandle};
 
 use crate::{
-    adapters::process::peer::Peer,
+    adapters::{
+        platform::{Stream, WriteHalf},
+        process::peer::Peer,
+    },
     domain::error::Error,
     msgs::{
         Services,
@@ -42,7 +44,7 @@ pub struct Session {
 }
 
 #[derive(Clone)]
-struct Writer(Arc<Mutex<OwnedWriteHalf>>);
+struct Writer(Arc<Mutex<WriteHalf>>);
 
 impl Writer {
     /// The write has a task of its own, since abandoning it halfway would tear the line.
@@ -55,14 +57,14 @@ impl Writer {
 impl Actor for SessionActor {
     type Msg = SessionMsg;
     type State = Session;
-    type Arguments = UnixStream;
+    type Arguments = Stream;
 
     async fn pre_start(
         &self,
         myself: ActorRef<SessionMsg>,
-        client: UnixStream,
+        client: Stream,
     ) -> Result<Session, ActorProcessingErr> {
-        let pid = client.peer_cred().ok().and_then(|peer| peer.pid()?.try_into().ok());
+        let pid = client.client();
         let (input, output) = client.into_split();
         let reader = tokio::spawn(async move {
             let mut lines = BufReader::new(input).lines();

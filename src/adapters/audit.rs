@@ -4,25 +4,27 @@ use std::{
     borrow::Cow,
     fs,
     io::{self, Write},
-    os::unix::fs::{FileExt, FileTypeExt, PermissionsExt},
     path::Path,
     time::Duration,
 };
 
 use jiff::Timestamp;
 use serde::Serialize;
-use tokio::{io::AsyncWriteExt, net::unix::pipe};
+use tokio::io::AsyncWriteExt;
 
 use super::store::files;
-use crate::domain::{
-    collab::{Phase, State},
-    pairing::By,
-    permission::Grant,
-    review::Verdict,
-    task::{Access, Status, Task, TaskId},
-    text,
-    transcript::{Kind, Lines, View},
-    trust::Trust,
+use crate::{
+    adapters::platform::{self, FileExt},
+    domain::{
+        collab::{Phase, State},
+        pairing::By,
+        permission::Grant,
+        review::Verdict,
+        task::{Access, Status, Task, TaskId},
+        text,
+        transcript::{Kind, Lines, View},
+        trust::Trust,
+    },
 };
 
 /// For a prompt, a command or one of its arguments. The transcript has the rest.
@@ -188,7 +190,7 @@ pub fn tool_entries(task: TaskId, lines: &Lines) -> String {
 
 /// The file is opened each time, so that it can be moved away. Only our own is rotated.
 pub async fn append(path: &Path, lines: &str, rotate_at: Option<u64>) -> io::Result<()> {
-    if !fs::metadata(path).is_ok_and(|file| file.file_type().is_fifo()) {
+    if !platform::is_pipe(path) {
         return append_to_file(path, lines, rotate_at);
     }
     let sent = tokio::time::timeout(PIPE_PATIENCE, send_to_pipe(path, lines)).await;
@@ -198,12 +200,10 @@ pub async fn append(path: &Path, lines: &str, rotate_at: Option<u64>) -> io::Res
 /// A plain open or write would stop the whole daemon for as long as nothing reads.
 async fn send_to_pipe(path: &Path, lines: &str) -> io::Result<()> {
     loop {
-        match pipe::OpenOptions::new().open_sender(path) {
+        match platform::open_pipe(path)? {
             // A reader that opens it again after each writer is away for a moment.
-            Err(error) if error.raw_os_error() == Some(libc::ENXIO) => {
-                tokio::time::sleep(Duration::from_millis(10)).await
-            }
-            opened => return opened?.write_all(lines.as_bytes()).await,
+            None => tokio::time::sleep(Duration::from_millis(10)).await,
+            Some(mut pipe) => return pipe.write_all(lines.as_bytes()).await,
         }
     }
 }
@@ -218,7 +218,7 @@ fn append_to_file(path: &Path, lines: &str, rotate_at: Option<u64>) -> io::Resul
     let mut file =
         open().or_else(|_| path.parent().map_or(Ok(()), files::create_directory).and_then(|()| open()))?;
     let found = file.metadata()?;
-    if rotate_at.is_some() && found.is_file() && found.permissions().mode() & 0o077 != 0 {
+    if rotate_at.is_some() && found.is_file() && platform::mode(&found) & 0o077 != 0 {
         files::make_private(path)?;
     }
     let mut length = found.len();

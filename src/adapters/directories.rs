@@ -3,10 +3,13 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::repository::real_path;
-use crate::domain::{
-    environment::Environment,
-    error::{Error, Result},
-    settings::Settings,
+use crate::{
+    adapters::platform::{self, RealPath},
+    domain::{
+        environment::Environment,
+        error::{Error, Result},
+        settings::Settings,
+    },
 };
 
 /// Where a client on another machine stands until its user names a directory.
@@ -34,7 +37,7 @@ impl Origin<'_> {
 
     /// The executable that a name or a path stands for.
     pub fn program(&self, program: &str) -> Option<PathBuf> {
-        if program.contains('/') {
+        if program.contains(std::path::is_separator) {
             which::which_in(self.absolute(Path::new(program)), None::<&str>, "/").ok()
         } else {
             on_path(program, self.environment)
@@ -53,7 +56,7 @@ impl Origin<'_> {
         let unusable = |why: &dyn std::fmt::Display| {
             Error::usage(format!("cannot work in {}: {why}", path.display()), "name a directory that exists")
         };
-        let real = path.canonicalize().map_err(|error| unusable(&error))?;
+        let real = path.real().map_err(|error| unusable(&error))?;
         if !real.is_dir() {
             return Err(unusable(&"it is not a directory"));
         }
@@ -76,7 +79,7 @@ impl Origin<'_> {
             // This is left only after a part that does not exist, and could lead anywhere.
             let climbs = real.components().any(|part| part == Component::ParentDir);
             let contains =
-                |root: &PathBuf| self.absolute(root).canonicalize().is_ok_and(|root| real.starts_with(root));
+                |root: &PathBuf| self.absolute(root).real().is_ok_and(|root| real.starts_with(root));
             if climbs || !roots.iter().any(contains) {
                 let roots: Vec<_> = roots.iter().map(|root| root.to_string_lossy()).collect();
                 return Err(Error::refused(
@@ -93,5 +96,7 @@ impl Origin<'_> {
 pub fn on_path(program: &str, environment: &Environment) -> Option<PathBuf> {
     let directories =
         std::env::split_paths(environment.get("PATH")?).filter(|directory| directory.is_absolute());
-    which::which_in(program, std::env::join_paths(directories).ok(), "/").ok()
+    let directories = std::env::join_paths(directories).ok();
+    let find = |ending| which::which_in(format!("{program}{ending}"), directories.as_ref(), "/").ok();
+    platform::PROGRAM_ENDINGS.iter().find_map(find)
 }

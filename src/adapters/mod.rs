@@ -7,7 +7,6 @@ pub mod collab;
 pub mod directories;
 pub mod doctor;
 pub mod git;
-pub mod keyboard;
 pub mod notification;
 pub mod permissions;
 pub mod platform;

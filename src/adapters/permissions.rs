@@ -6,10 +6,13 @@ use super::{
     repository::Repository,
     store::{StateDir, grants},
 };
-use crate::domain::{
-    error::Error,
-    permission::{Ask, Place, Policy, Ruling, command::Pattern},
-    task::Task,
+use crate::{
+    adapters::platform::RealPath,
+    domain::{
+        error::Error,
+        permission::{Ask, Place, Policy, Ruling, command::Pattern},
+        task::Task,
+    },
 };
 
 /// Grants are read each time, so that a revocation holds at once. If they cannot be read, none holds.
@@ -21,7 +24,7 @@ pub fn judge(state: &StateDir, policy: &Policy, task: &Task, ask: &Ask) -> (Ruli
     let workspace = [&task.cwd].into_iter().chain(&task.add_dirs).map(PathBuf::as_path).collect();
     // Our own files are out of bounds, but a worktree that is kept among them is the repository's.
     let is_ours = |real: &PathBuf| {
-        state.root().canonicalize().is_ok_and(|root| {
+        state.root().real().is_ok_and(|root| {
             let is_kept_here =
                 repository.checkout != repository.main && repository.checkout.starts_with(&root);
             real.starts_with(&root) && !(is_kept_here && real.starts_with(&repository.checkout))
@@ -37,5 +40,5 @@ fn resolve(path: &Path) -> Option<PathBuf> {
     let existing = path.ancestors().find(|path| path.symlink_metadata().is_ok())?;
     let rest = path.strip_prefix(existing).ok()?;
     let is_plain = rest.components().all(|part| matches!(part, Component::Normal(_)));
-    is_plain.then_some(existing.canonicalize().ok()?.join(rest))
+    is_plain.then_some(existing.real().ok()?.join(rest))
 }

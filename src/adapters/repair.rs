@@ -1,5 +1,5 @@
 //! Filling the gaps in a client's environment. Some MCP clients pass on very little of their own.
-//! A variable that the client did set is never overridden.
+//! A variable that the client did set is never overridden, though `PATH` and `PATHEXT` may be completed.
 
 use std::{
     env,
@@ -29,21 +29,10 @@ pub struct Repaired {
 
 pub async fn repair(keeper_program: &Path, given: &Environment, inheritance: Inheritance) -> Repaired {
     let mut repaired = Repaired { environment: given.clone(), names: Vec::new() };
-    if ["HOME", "USER", "LOGNAME", "SHELL"].iter().any(|name| given.get(name).is_none())
-        && let Some(account) = platform::account()
-    {
-        repaired.fill("HOME", existing(account.home));
-        repaired.fill("USER", Some(account.name.clone()));
-        repaired.fill("LOGNAME", Some(account.name));
-        repaired.fill("SHELL", existing(account.shell));
+    for (name, value) in platform::missing_variables(given) {
+        repaired.environment.set(name, value);
+        repaired.names.push(name);
     }
-    repaired.fill("XDG_RUNTIME_DIR", existing(platform::runtime_directory()));
-    let bus = repaired
-        .environment
-        .get("XDG_RUNTIME_DIR")
-        .and_then(|directory| existing(Path::new(directory).join("bus")));
-    repaired
-        .fill("DBUS_SESSION_BUS_ADDRESS", bus.map(|bus| ["unix:path=".into(), bus].into_iter().collect()));
     repaired.fill("PATH", env::join_paths(SYSTEM_DIRECTORIES).ok());
     repaired.complete_path(keeper_program, inheritance).await;
     repaired
@@ -84,8 +73,4 @@ impl Repaired {
         self.names.push("PATH");
         Some(())
     }
-}
-
-fn existing(path: PathBuf) -> Option<OsString> {
-    path.exists().then(|| path.into())
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::domain::environment::Environment;
+use crate::{adapters::platform::RealPath, domain::environment::Environment};
 
 #[derive(Debug, PartialEq)]
 pub struct Repository {
@@ -92,9 +92,8 @@ pub fn trusted_as_one(directory: &Path, environment: &Environment) -> Repository
 
 /// With symlinks resolved, as far as the path exists.
 pub fn real_path(path: &Path) -> PathBuf {
-    let resolved = |start: &Path| {
-        Some(start.canonicalize().ok()?.iter().chain(path.strip_prefix(start).ok()?).collect())
-    };
+    let resolved =
+        |start: &Path| Some(start.real().ok()?.iter().chain(path.strip_prefix(start).ok()?).collect());
     path.ancestors().find_map(resolved).unwrap_or_else(|| path.into())
 }
 
@@ -125,7 +124,7 @@ fn read(file: &Path) -> Option<String> {
 }
 
 fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
-    file.parent()?.join(read(file)?.strip_prefix(prefix)?).canonicalize().ok()
+    file.parent()?.join(read(file)?.strip_prefix(prefix)?).real().ok()
 }
 
 fn main_of_worktree(checkout: &Path) -> Option<PathBuf> {

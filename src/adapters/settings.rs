@@ -8,10 +8,13 @@ use super::{
     agents::catalog,
     store::{StateDir, files},
 };
-use crate::domain::{
-    environment::Environment,
-    error::{Doing, Error, Result},
-    settings::Settings,
+use crate::{
+    adapters::platform::RealPath,
+    domain::{
+        environment::Environment,
+        error::{Doing, Error, Result},
+        settings::Settings,
+    },
 };
 
 /// The file's settings under a client's environment.
@@ -68,8 +71,7 @@ pub fn set(state: &StateDir, environment: &Environment, key: &str, value: &str) 
         catalog::find(&settings, &name)?;
     }
     // A config kept with other dotfiles is a link, and stays one.
-    files::replace(&path.canonicalize().unwrap_or_else(|_| path.clone()), text.as_bytes())
-        .doing("write", &path)
+    files::replace(&path.real().unwrap_or_else(|_| path.clone()), text.as_bytes()).doing("write", &path)
 }
 
 fn read(path: &Path) -> Result<String> {

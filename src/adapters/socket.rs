@@ -3,17 +3,14 @@
 use std::{
     fs::{self, File},
     io,
-    os::unix::net::{UnixListener, UnixStream},
     time::Duration,
 };
 
 use jiff::Timestamp;
-use rustix::fs::inotify;
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncReadExt;
 
 use super::{
-    platform,
+    platform::{self, Closings, Listener, Stream},
     store::{StateDir, files},
 };
 use crate::domain::error::{Doing, Error, Result};
@@ -31,14 +28,14 @@ pub struct Owner {
 }
 
 pub enum Election {
-    Won { listener: UnixListener, lock: File },
+    Won { listener: Listener, lock: File },
     AlreadyServed,
 }
 
 /// `None` if no daemon is listening.
-pub fn connect(state: &StateDir) -> Result<Option<UnixStream>> {
+pub fn connect(state: &StateDir) -> Result<Option<Stream>> {
     let path = state.socket();
-    match platform::with_short_path(&path, |path| UnixStream::connect(path)) {
+    match Stream::connect(&path) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) => {
             match owner(state) {
                 Some(owner) if owner.host != platform::host_name() => Err(Error::refused(
@@ -54,7 +51,7 @@ pub fn connect(state: &StateDir) -> Result<Option<UnixStream>> {
 
 pub fn owner(state: &StateDir) -> Option<Owner> {
     let lock = File::open(state.daemon_lock()).ok()?;
-    fs4::FileExt::try_lock_shared(&lock).err()?;
+    platform::try_lock_shared(&lock).err()?;
     serde_json::from_reader(lock).ok()
 }
 
@@ -74,7 +71,7 @@ pub fn unresponsive(state: &StateDir) -> Error {
 
 pub fn elect(state: &StateDir) -> Result<Election> {
     // Candidates stand one at a time, so a loser always finds the winner listening.
-    let _candidacy = files::lock(&state.election_lock()).doing("lock", &state.election_lock())?;
+    let candidacy = files::lock(&state.election_lock()).doing("lock", &state.election_lock())?;
     if connect(state)?.is_some() {
         return Ok(Election::AlreadyServed);
     }
@@ -88,30 +85,29 @@ pub fn elect(state: &StateDir) -> Result<Election> {
     files::rewrite_json(&lock, &owner).doing("write", &state.daemon_lock())?;
     let path = state.socket();
     let _ = fs::remove_file(&path);
-    let listener =
-        platform::with_short_path(&path, |path| UnixListener::bind(path)).doing("listen on", &path)?;
+    let listener = Listener::bind(&path).doing("listen on", &path)?;
     files::make_private(&path).doing("protect", &path)?;
+    // Some systems tell of a write, but not of a close.
+    let _ = files::rewrite_json(&candidacy, &owner.pid);
     Ok(Election::Won { listener, lock })
 }
 
 /// Hears of each election, without holding one.
-pub struct Elections(tokio::net::unix::pipe::Receiver);
+pub struct Elections(Closings);
 
 impl Elections {
     pub fn watch(state: &StateDir) -> Result<Self> {
         let path = state.election_lock();
         let watch = || {
             files::private().append(true).open(&path)?;
-            let changes = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?;
             // A candidate closes the lock once the winner is listening.
-            inotify::add_watch(&changes, &path, inotify::WatchFlags::CLOSE_WRITE)?;
-            tokio::net::unix::pipe::Receiver::from_owned_fd_unchecked(changes)
+            Closings::watch(&path)
         };
         watch().map(Self).doing("watch", &path)
     }
 
     pub async fn next(&mut self) {
-        if self.0.read(&mut [0; 1024]).await.is_err() {
+        if self.0.next().await.is_err() {
             std::future::pending().await
         }
     }

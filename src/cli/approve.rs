@@ -8,7 +8,7 @@ use super::{
     remote::relayed,
 };
 use crate::{
-    adapters::keyboard::Keyboard,
+    adapters::platform::Keyboard,
     client::{Client, Reader},
     domain::{
         error::{Error, Result},

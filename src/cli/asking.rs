@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::output::{self, BOLD, DIM, GREEN, RED, YELLOW, paint};
 use super::remote::relayed;
 use crate::{
-    adapters::keyboard::Keyboard,
+    adapters::platform::Keyboard,
     client::Client,
     domain::{
         error::Result,

@@ -21,7 +21,22 @@ use crate::{
 };
 
 /// The mock does as it is told, so the check's complaint is a step for it.
-const CHECK: &str = "read sum <sum.txt; [ \"$sum\" = '2 + 2 = 4' ] && exit\necho \"$sum is wrong; write sum.txt 2 + 2 = 4\"; exit 1\n";
+/// A check's file, its text and the command that runs it, and then a command that asks a question.
+const SCRIPTS: [&str; 4] = if cfg!(windows) {
+    [
+        "check.cmd",
+        "@findstr /c:\"2 + 2 = 4\" sum.txt >nul && exit 0\r\n@echo It is wrong; write sum.txt 2 + 2 = 4\r\n@exit 1\r\n",
+        r".\check.cmd",
+        "set /p name=Your name? & call echo Hello, %name%",
+    ]
+} else {
+    [
+        "check.sh",
+        "read sum <sum.txt; [ \"$sum\" = '2 + 2 = 4' ] && exit\necho \"$sum is wrong; write sum.txt 2 + 2 = 4\"; exit 1\n",
+        "/bin/sh check.sh",
+        "printf 'Your name? '; read name; echo Hello, $name",
+    ]
+};
 
 pub fn demo() -> Result<Exit> {
     let scratch = tempfile::Builder::new()
@@ -68,12 +83,10 @@ impl Stage<'_> {
         self.show(&["mock", "run rm greeting.txt"], Exit::Denied)?;
 
         heading("\"Done\" can mean checked. A check that fails goes back to the agent, until it passes.");
-        let check = self.project.join("check.sh");
-        fs::write(&check, CHECK).doing("write", &check)?;
-        self.show(
-            &["mock", "--new", "-v", "--verify", "/bin/sh check.sh", "write sum.txt 2 + 2 = 5"],
-            Exit::Done,
-        )?;
+        let [file, script, verify, question] = SCRIPTS;
+        let check = self.project.join(file);
+        fs::write(&check, script).doing("write", &check)?;
+        self.show(&["mock", "--new", "-v", "--verify", verify, "write sum.txt 2 + 2 = 5"], Exit::Done)?;
 
         heading(
             "A background task waits for your word. \"Always\" grants that one prefix, in this one repository.",
@@ -87,7 +100,7 @@ impl Stage<'_> {
         self.show(&["wait", "check"], Exit::Done)?;
 
         heading("An interactive program gets a real terminal, and is answered the moment that it asks.");
-        self.show(&["term", "spawn", "printf 'Your name? '; read name; echo Hello, $name"], Exit::Done)?;
+        self.show(&["term", "spawn", question], Exit::Done)?;
         self.show(&["term", "send", "s1", "world"], Exit::Done)?;
         self.show(&["term", "close", "s1"], Exit::Done)?;
 
@@ -112,8 +125,9 @@ impl Stage<'_> {
     /// None of the user's own settings reach the demo.
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(platform::own_program());
-        let kept = std::env::vars_os()
-            .filter(|(name, _)| ["PATH", "TERM", "NO_COLOR"].iter().any(|kept| name == kept));
+        let kept = std::env::vars_os().filter(|(name, _)| {
+            ["PATH", "TERM", "NO_COLOR", "SystemRoot"].iter().any(|kept| name.eq_ignore_ascii_case(kept))
+        });
         command
             .env_clear()
             .envs(kept)

@@ -1,6 +1,6 @@
 use std::{
     io::{self, IsTerminal, Write},
-    process::{Command, Stdio},
+    process::Stdio,
     sync::Arc,
 };
 
@@ -12,7 +12,7 @@ use super::{
     tasks::Format,
 };
 use crate::{
-    adapters::repository::Repository,
+    adapters::{platform, repository::Repository},
     client::{Client, Reader},
     domain::{error::Result, select::Selector, task::Task, text},
 };
@@ -99,14 +99,15 @@ fn painted(patch: &str) -> String {
 
 /// Whether a pager showed it. What fits on the screen needs none.
 fn page(painted: &str) -> bool {
-    const NOT_FOUND: i32 = 127;
+    const NOT_FOUND: i32 = if cfg!(windows) { 1 } else { 127 };
     let rows = terminal_size::terminal_size().map_or(usize::MAX, |(_, height)| height.0.into());
     let pager = std::env::var_os("PAGER").unwrap_or_else(|| "less".into());
     if painted.lines().count() + 2 < rows || pager.is_empty() {
         return false;
     }
-    let mut command = Command::new("/bin/sh");
-    command.arg("-c").arg(pager).env("LESS", std::env::var_os("LESS").unwrap_or_else(|| "FRX".into()));
+    let shell = platform::shell(&pager.to_string_lossy());
+    let Ok(mut command) = platform::command(&shell, &platform::own_environment()) else { return false };
+    command.env("LESS", std::env::var_os("LESS").unwrap_or_else(|| "FRX".into()));
     let Ok(mut pager) = command.stdin(Stdio::piped()).spawn() else { return false };
     let has_colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
     let shown = if has_colour { painted.into() } else { text::uncoloured(painted) };

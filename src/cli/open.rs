@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
-
 use super::{
     Exit,
     output::{self, DIM, paint},
@@ -13,7 +11,7 @@ use super::{
 use crate::{
     adapters::{
         agents::catalog,
-        keyboard::Keyboard,
+        platform::{self, Keyboard, Signal},
         store::{TaskFile, files},
     },
     client::{Client, Reader},
@@ -64,7 +62,7 @@ pub async fn open(client: &Client, args: Args) -> Result<Exit> {
         &format!("opening {id} in {}, under {}'s own permissions", cwd.display(), agent.name),
     ));
     // Ctrl-C is for the agent, and must not end us and our lock first.
-    let _caught = [SignalKind::interrupt(), SignalKind::quit()].map(signal);
+    let _caught = [Signal::INT, Signal::QUIT].map(platform::catch);
     let _listening = relayed::listen();
     let mut command = tokio::process::Command::new(&program);
     command

@@ -7,10 +7,13 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthChar;
 
 use super::remote::relayed;
-use crate::domain::{
-    task::{Status, Task},
-    text,
-    transcript::{Item, Kind, View},
+use crate::{
+    adapters::platform::AsStream,
+    domain::{
+        task::{Status, Task},
+        text,
+        transcript::{Item, Kind, View},
+    },
 };
 
 pub const DIM: Style = Style::new().dimmed();
@@ -107,7 +110,7 @@ pub fn status_style(task: &Task) -> Style {
 }
 
 /// The width of the terminal behind a stream, if one is.
-pub fn columns(stream: impl std::os::fd::AsFd) -> Option<usize> {
+pub fn columns(stream: impl AsStream) -> Option<usize> {
     terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into())
 }
 

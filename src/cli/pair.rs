@@ -12,6 +12,7 @@ use super::{
 use crate::{
     adapters::{
         clients::{Config, McpClient, Registration, left_alone},
+        platform::RealPath,
         repository::real_path,
         secret, store,
     },
@@ -106,10 +107,8 @@ fn registration(client: &Client, token: &str) -> Result<Registration> {
     let origin = client.caller.origin();
     let own = std::env::current_exe().doing("find", Path::new("supervise"))?;
     // A package manager's link outlives the version that it leads to.
-    let program = origin
-        .program("supervise")
-        .filter(|link| link.canonicalize().is_ok_and(|real| real == own))
-        .unwrap_or(own);
+    let program =
+        origin.program("supervise").filter(|link| link.real().is_ok_and(|real| real == own)).unwrap_or(own);
     let root = client.state.root();
     let elsewhere = (root != origin.absolute(Path::new("~/.supervise")))
         .then(|| (STATE_DIR, root.to_string_lossy().into()));

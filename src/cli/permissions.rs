@@ -8,7 +8,7 @@ use super::{
     tasks::Format,
 };
 use crate::{
-    adapters::store::grants,
+    adapters::{platform::RealPath, store::grants},
     client::{Client, Reader},
     domain::{
         error::Result,
@@ -61,7 +61,7 @@ pub async fn permissions(client: &Client, args: Args) -> Result<Exit> {
         }
         Some(Verb::Revoke { prefix, cwd, all }) => {
             let cwd = client.caller.origin().absolute(&cwd);
-            let directory = (!all).then(|| cwd.canonicalize().unwrap_or(cwd));
+            let directory = (!all).then(|| cwd.real().unwrap_or(cwd));
             let revoked =
                 client.call(RevokeGrants { tool: SHELL_TOOL.into(), command: prefix, directory }).await?;
             revoked.iter().for_each(|grant| say("revoked", grant));

@@ -20,7 +20,7 @@ use super::{
     trust,
 };
 use crate::{
-    adapters::{keyboard::Keyboard, remote::messages::Note},
+    adapters::{platform::Keyboard, remote::messages::Note},
     client::Client,
     domain::{
         error::{Error, Result},

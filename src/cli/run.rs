@@ -4,7 +4,6 @@ use std::{path::PathBuf, sync::Arc};
 
 use clap::CommandFactory;
 use serde_json::json;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
     Cli, Exit,
@@ -16,7 +15,10 @@ use super::{
     turn::{self, Display},
 };
 use crate::{
-    adapters::{agents::catalog, keyboard::Keyboard},
+    adapters::{
+        agents::catalog,
+        platform::{self, Caught, Keyboard, Signal},
+    },
     client::{Client, Reader},
     domain::{
         error::{Doing, Error, Result},
@@ -175,12 +177,12 @@ pub async fn run(client: &Client, mut args: Args, form: Form) -> Result<Exit> {
 }
 
 /// Ctrl-C and TERM.
-pub struct Interrupts([Signal; 2]);
+pub struct Interrupts([Caught; 2]);
 
 impl Interrupts {
     pub fn catch(client: &Client) -> Result<Self> {
-        let catch = |kind| signal(kind).doing("catch signals for", &client.caller.cwd);
-        Ok(Self([catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?]))
+        let catch = |kind| platform::catch(kind).doing("catch signals for", &client.caller.cwd);
+        Ok(Self([catch(Signal::INT)?, catch(Signal::TERM)?]))
     }
 
     pub async fn next(&mut self) {

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     adapters::{
         agents::{catalog, project::Project},
-        keyboard::Keyboard,
+        platform::Keyboard,
         repository, store,
     },
     client::{Client, Reader},

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     adapters::{
-        keyboard::Keyboard,
+        platform::Keyboard,
         remote::messages::{Note, Stream},
         store::records,
     },

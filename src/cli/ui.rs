@@ -42,14 +42,18 @@ pub async fn ui(client: Client, args: Args) -> Result<Exit> {
     output::note(&paint(DIM, &format!("state: {}", client.state.root().display())));
     let announce = |url: &str| {
         output::print(&format!("viewer at {url}\n"));
-        let mut opener = std::process::Command::new(platform::OPENER);
-        opener.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut opener = std::process::Command::new(platform::OPENER[0]);
+        opener
+            .args(&platform::OPENER[1..])
+            .arg(url)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         // The browser must outlive a Ctrl-C here.
-        platform::detach(&mut opener);
-        if let Some(Err(error)) = args.open.then(|| opener.status()) {
+        if let Some(Err(error)) = args.open.then(|| platform::spawn_detached(&mut opener)) {
             output::note(&paint(
                 YELLOW,
-                &format!("! cannot run {}: {error}; open the address yourself", platform::OPENER),
+                &format!("! cannot run {}: {error}; open the address yourself", platform::OPENER[0]),
             ));
         }
     };

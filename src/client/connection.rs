@@ -9,12 +9,12 @@ use std::{
 use serde_json::value::RawValue;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    net::UnixStream,
     sync::{mpsc, oneshot},
 };
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
+    adapters::platform::Stream,
     domain::error::{Error, Result},
     msgs::protocol::{self, Call, Caller, Frame, Hello, Reply, VERSION, Welcome},
 };
@@ -53,10 +53,9 @@ impl Calls {
 }
 
 impl Connection {
-    pub async fn open(stream: std::os::unix::net::UnixStream, caller: &Caller) -> Opened {
+    pub async fn open(stream: Stream, caller: &Caller) -> Opened {
         let greet = async {
-            stream.set_nonblocking(true).ok()?;
-            let (input, mut output) = UnixStream::from_std(stream).ok()?.into_split();
+            let (input, mut output) = stream.into_split();
             output.write_all(&protocol::line(&Hello { version: VERSION.into(), caller }).ok()?).await.ok()?;
             let mut lines = BufReader::with_capacity(64 << 10, input).lines();
             let welcome: Welcome = serde_json::from_str(&lines.next_line().await.ok()??).ok()?;

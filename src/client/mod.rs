@@ -3,7 +3,7 @@
 mod connection;
 mod reader;
 
-use std::{io::Read, os::unix::process::CommandExt, process::Stdio, sync::Arc};
+use std::{io::Read, process::Stdio, sync::Arc};
 
 use tokio::sync::Mutex;
 
@@ -50,7 +50,7 @@ impl Client {
         let caller = Caller {
             front,
             cwd: cwd.to_string_lossy().into_owned().into(),
-            environment: std::env::vars_os().collect(),
+            environment: platform::own_environment(),
             inheritance: Inheritance::of_this_process(),
         };
         Self { state, caller, connection: Mutex::default() }
@@ -158,21 +158,12 @@ impl Client {
         }
         let program = platform::own_program();
         let mut command = std::process::Command::new(&program);
-        command
-            .arg0("supervise")
-            .args(["daemon", "run", "--on-demand", "--state-dir"])
-            .arg(self.state.root());
-        command
-            .env_clear()
-            .current_dir("/")
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null());
-        platform::detach(&mut command);
+        platform::as_own_part(&mut command);
+        command.args(["daemon", "run", "--on-demand", "--state-dir"]).arg(self.state.root());
+        command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
         let start = move || {
-            let (mut launcher, mut complaint) = (command.spawn()?, String::new());
-            launcher.wait()?;
-            launcher.stdout.take().map(|mut stdout| stdout.read_to_string(&mut complaint)).transpose()?;
+            let (stdout, mut complaint) = (platform::spawn_detached(&mut command)?, String::new());
+            stdout.map(|mut stdout| stdout.read_to_string(&mut complaint)).transpose()?;
             Ok(complaint)
         };
         let complaint = tokio::task::spawn_blocking(start).await.unwrap_or_else(|error| Err(error.into()));

@@ -1,6 +1,7 @@
 //! A client's environment variables, and which of them a worker gets.
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     ffi::{OsStr, OsString},
 };
@@ -53,15 +54,15 @@ pub struct Environment(BTreeMap<OsString, OsString>);
 
 impl Environment {
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        self.0.get(OsStr::new(name)).map(OsString::as_os_str)
+        self.0.get(&*key(name.as_ref())).map(OsString::as_os_str)
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
-        self.0.insert(name.into(), value.into());
+        self.0.insert(key(name.as_ref()).into_owned(), value.into());
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.0.remove(OsStr::new(name));
+        self.0.remove(&*key(name.as_ref()));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
@@ -81,9 +82,14 @@ impl Environment {
     }
 }
 
+/// To Windows, `Path` and `PATH` are one variable.
+fn key(name: &OsStr) -> Cow<'_, OsStr> {
+    if cfg!(windows) { name.to_ascii_uppercase().into() } else { name.into() }
+}
+
 impl FromIterator<(OsString, OsString)> for Environment {
     fn from_iter<I: IntoIterator<Item = (OsString, OsString)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().collect())
+        Self(pairs.into_iter().map(|(name, value)| (key(&name).into_owned(), value)).collect())
     }
 }
 

@@ -10,6 +10,7 @@ pub mod event;
 pub mod host;
 pub mod isolation;
 pub mod keys;
+pub mod os_bytes;
 pub mod pairing;
 pub mod permission;
 pub mod queue;

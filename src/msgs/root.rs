@@ -2,16 +2,19 @@ use std::sync::Arc;
 
 use ractor::{ActorRef, RpcReplyPort};
 use serde::{Deserialize, Serialize};
-use tokio::{net::UnixStream, sync::watch};
+use tokio::sync::watch;
 
 use super::{
     Services, audit::AuditMsg, budget::BudgetMsg, persistence::PersistenceMsg, registry::RegistryMsg,
     service::gone,
 };
-use crate::domain::{error::Result, task::Task, terminal::Terminal, text};
+use crate::{
+    adapters::platform::Stream,
+    domain::{error::Result, task::Task, terminal::Terminal, text},
+};
 
 pub enum RootMsg {
-    Connected(UnixStream),
+    Connected(Stream),
     /// Whether there is any turn, terminal or kept process.
     Busy(bool),
     /// Work that goes on without its client has begun, or ended.
@@ -121,7 +124,7 @@ impl Stirs {
 pub struct Root(pub ActorRef<RootMsg>);
 
 impl Root {
-    pub fn connected(&self, client: UnixStream) {
+    pub fn connected(&self, client: Stream) {
         let _ = self.0.cast(RootMsg::Connected(client));
     }
 

@@ -25,6 +25,7 @@ use crate::{
     adapters::{
         audit::Entry,
         git::User,
+        platform::RealPath,
         process::{allocation, peer::Peer},
         repair::{Repaired, repair},
         settings,
@@ -173,9 +174,8 @@ impl Context {
         if let Some(named) = named.or(settings.default_cwd.as_deref().filter(|_| is_mcp)) {
             return origin.workspace(named, settings);
         }
-        let is_home =
-            origin.home().and_then(|home| home.canonicalize().ok()).is_some_and(|home| home == origin.cwd);
-        if is_mcp && (is_home || origin.cwd == Path::new("/")) {
+        let is_home = origin.home().and_then(|home| home.real().ok()).is_some_and(|home| home == origin.cwd);
+        if is_mcp && (is_home || (origin.cwd.has_root() && origin.cwd.parent().is_none())) {
             return Err(Error::usage(
                 format!("no directory was named, and the server's own is {}", origin.cwd.display()),
                 "pass the project's directory as cwd, or set SUPERVISE_DEFAULT_CWD",

@@ -7,6 +7,7 @@ use super::Context;
 use crate::{
     adapters::{
         audit::{self, Entry},
+        platform,
         process::Launch,
         screen::Finder,
     },
@@ -60,14 +61,7 @@ pub async fn spawn(context: &Context, call: SpawnTerminal) -> Result<Shown> {
     OTHER_TERMINALS.iter().for_each(|name| environment.remove(name));
     environment.set("TERM", "xterm-256color");
     call.env.iter().for_each(|(name, value)| environment.set(name, value));
-    let shell = context
-        .repaired()
-        .await
-        .environment
-        .get("SHELL")
-        .and_then(|shell| shell.to_str())
-        .filter(|shell| !shell.is_empty());
-    let command = vec![shell.unwrap_or("/bin/sh").into(), "-c".into(), call.command.clone()];
+    let command = platform::users_shell(&call.command, &context.repaired().await.environment);
     let entry = Entry::TerminalSpawn {
         command: audit::passage(&call.command),
         cwd: &cwd,

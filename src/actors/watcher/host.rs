@@ -4,14 +4,14 @@ use std::{io, path::Path, sync::Arc};
 
 use futures_util::future::{join_all, select_all};
 use ractor::{Actor, ActorRef};
-use tokio::{
-    signal::unix::{Signal, SignalKind, signal},
-    sync::oneshot,
-};
+use tokio::sync::oneshot;
 
 use super::{Start, WatcherActor, WatcherMsg};
 use crate::{
-    adapters::watch::{config::Watched, files::Files, lock::Lock},
+    adapters::{
+        platform::{self, Caught, Signal},
+        watch::{config::Watched, files::Files, lock::Lock},
+    },
     client::Client,
     domain::error::{Doing, Error, Result},
 };
@@ -47,18 +47,15 @@ fn crashed() -> Error {
 }
 
 struct Signals {
-    ends: [Signal; 3],
-    poll: Signal,
+    ends: [Caught; 3],
+    poll: Caught,
 }
 
 impl Signals {
     fn catch() -> io::Result<Self> {
-        let ends = [
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::hangup())?,
-        ];
-        Ok(Self { ends, poll: signal(SignalKind::user_defined1())? })
+        let ends =
+            [platform::catch(Signal::TERM)?, platform::catch(Signal::INT)?, platform::catch(Signal::HUP)?];
+        Ok(Self { ends, poll: platform::catch(Signal::USR1)? })
     }
 
     /// Passes on each request for a poll, until a signal says to stop.

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf, time::Duration};
 use super::{Brief, Invocation, Protocol, catalog::Agent};
 use crate::{
     adapters::{
-        platform::Inheritance,
+        platform::{self, Inheritance},
         process::{Launch, capture},
         store::{StateDir, files},
     },
@@ -71,7 +71,7 @@ impl Launcher {
 
     /// A command of the user's, in the agent's place and environment.
     pub fn shell(&self, command: &str) -> Launch {
-        Launch { command: ["/bin/sh", "-c", command].map(Into::into).into(), ..self.launch(Vec::new()) }
+        Launch { command: platform::shell(command), ..self.launch(Vec::new()) }
     }
 
     pub fn launch(&self, arguments: Vec<String>) -> Launch {

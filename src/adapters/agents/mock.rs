@@ -6,17 +6,19 @@ use std::{
     fs,
     io::{self, BufRead, Write},
     path::{Component, Path},
-    process::{Command, ExitCode, Stdio},
+    process::{ExitCode, Stdio},
     sync::mpsc::{self, Receiver, RecvTimeoutError},
     time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
 
+use crate::adapters::platform;
+
 pub const ARGUMENT: &str = "__mock";
 
 pub fn main() -> ExitCode {
-    crate::adapters::platform::name_process();
+    platform::name_process();
     let (sender, inbox) = mpsc::channel();
     std::thread::spawn(move || {
         let messages = io::stdin().lock().lines().map_while(Result::ok);
@@ -117,7 +119,9 @@ impl Mock {
 
     fn run(&mut self, command: &str) -> Step {
         let ran = self.tool("Bash", &json!({"command": command}), true, || {
-            let output = Command::new("/bin/sh").args(["-c", command]).stdin(Stdio::null()).output()?;
+            let output = platform::command(&platform::shell(command), &platform::own_environment())?
+                .stdin(Stdio::null())
+                .output()?;
             let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
             if output.status.success() { Ok(text) } else { Err(io::Error::other(text)) }
         })?;

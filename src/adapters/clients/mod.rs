@@ -12,7 +12,10 @@ use std::{
 use tempfile::NamedTempFile;
 
 use super::{directories::Origin, store::files};
-use crate::domain::error::{Doing, Error, Result};
+use crate::{
+    adapters::platform::RealPath,
+    domain::error::{Doing, Error, Result},
+};
 
 const SERVER: &str = "supervise";
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -103,7 +106,7 @@ impl Config {
         };
         // A link may lead to a file that is yet to be made.
         let named = path.read_link().map_or(path.into(), |target| path.with_file_name(target));
-        Ok(Self { client, path: named.canonicalize().unwrap_or(named), text })
+        Ok(Self { client, path: named.real().unwrap_or(named), text })
     }
 
     fn body(&self) -> &str {

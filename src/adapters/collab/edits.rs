@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     fs,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
 };
 
@@ -17,7 +16,7 @@ use crate::{
             paths::{self, Paths},
             trees,
         },
-        store,
+        platform, store,
     },
     domain::{
         changes::report,
@@ -43,7 +42,7 @@ impl Checkout {
     /// Comes before an agent starts.
     pub async fn note_edits(&self) -> Result<()> {
         let field = |path: &PathBuf| {
-            [format!("{} ", self.stamp(path)).as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
+            [format!("{} ", self.stamp(path)).as_bytes(), path.as_os_str().as_encoded_bytes(), b"\0"].concat()
         };
         let record: Vec<u8> = self.uncommitted(true).await?.iter().flat_map(field).collect();
         let file = self.private.join(EDITS_FILE);
@@ -90,6 +89,8 @@ impl Checkout {
     /// When a file last changed, in nanoseconds. It is 0 for one that is gone.
     fn stamp(&self, path: &Path) -> i128 {
         let found = paths::look(self.top(), path).filter(|found| !found.is_dir());
-        found.map_or(0, |found| i128::from(found.ctime()) * 1_000_000_000 + i128::from(found.ctime_nsec()))
+        found
+            .and_then(|_| platform::stat(&self.top().join(path)).ok())
+            .map_or(0, |found| found.stamp.changed.into())
     }
 }

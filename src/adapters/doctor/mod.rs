@@ -25,7 +25,9 @@ use super::{
 use crate::domain::{error::Error, event::Exit, settings::Settings, text};
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(20);
-const PROBES: [(&str, &[&str]); 3] = [("sh", &["-c", "echo ok"]), ("git", &["--version"]), ("ssh", &["-V"])];
+const SHELL: (&str, &[&str]) =
+    if cfg!(windows) { ("cmd", &["/d", "/s", "/c", "echo ok"]) } else { ("sh", &["-c", "echo ok"]) };
+const PROBES: [(&str, &[&str]); 3] = [SHELL, ("git", &["--version"]), ("ssh", &["-V"])];
 /// A worker that lacks a variable with one of these in its name tends to fail far from the cause.
 const WORTH_PASSING: [&str; 8] =
     ["API_KEY", "AUTH", "BASE_URL", "CREDENTIALS", "_PROXY", "_proxy", "CERT", "KUBECONFIG"];
@@ -120,7 +122,7 @@ pub async fn diagnose(
         );
         found(
             Error::refused(problem, "run it in your own shell, and compare the two environments"),
-            probe.name == "sh",
+            probe.name == SHELL.0,
         );
     }
     let (adapters, problems): (Vec<AgentReport>, Vec<_>) = agents.into_iter().unzip();
@@ -186,7 +188,10 @@ impl Examiner<'_> {
     }
 
     async fn probe(&self, (name, arguments): (&'static str, &[&str])) -> Option<Probe> {
-        let program = self.origin.program(name).or_else(|| (name == "sh").then(|| "/bin/sh".into()))?;
+        let program = self
+            .origin
+            .program(name)
+            .or_else(|| platform::shell("").first().filter(|_| name == SHELL.0).map(Into::into))?;
         let ran = self.run(&program, arguments).await;
         let (ok, output) = (ran.exit == Exit::Code(0), ran.summary());
         let exit_code = if let Exit::Code(code) = ran.exit { Some(code) } else { None };

@@ -11,7 +11,6 @@ pub mod unreviewed;
 
 use std::{
     ffi::{OsStr, OsString},
-    os::unix::ffi::OsStringExt,
     path::{Path, PathBuf},
 };
 
@@ -26,6 +25,7 @@ use super::{
 use crate::domain::{
     environment::Environment,
     error::{Error, Result},
+    os_bytes::os_str,
     trust,
 };
 
@@ -160,7 +160,7 @@ pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub async fn locate(git: &Git, question: &[&str]) -> Result<PathBuf> {
     let mut path = git.call(["rev-parse", "--path-format=absolute"].iter().chain(question)).bytes().await?;
     path.pop();
-    Ok(OsString::from_vec(path).into())
+    Ok(os_str(&path).into())
 }
 
 pub async fn resolve(git: &Git, revision: &str) -> Result<Option<String>> {

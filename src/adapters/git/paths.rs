@@ -2,18 +2,16 @@
 
 use std::{
     collections::BTreeSet,
-    ffi::OsStr,
     fs::Metadata,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
-use crate::adapters::git;
+use crate::{adapters::git, domain::os_bytes::os_str};
 
 pub type Paths = BTreeSet<PathBuf>;
 
 pub fn path(bytes: &[u8]) -> PathBuf {
-    OsStr::from_bytes(bytes).into()
+    os_str(bytes).into()
 }
 
 /// From git's `-z` output.
@@ -23,7 +21,11 @@ pub fn parse(output: &[u8]) -> Paths {
 
 /// For git's `-z --stdin`.
 pub fn encode<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
-    paths.into_iter().flat_map(|path| path.as_os_str().as_bytes().iter().chain(b"\0")).copied().collect()
+    paths
+        .into_iter()
+        .flat_map(|path| path.as_os_str().as_encoded_bytes().iter().chain(b"\0"))
+        .copied()
+        .collect()
 }
 
 pub fn shown<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {

@@ -1,10 +1,8 @@
 //! Keeping git from starting programs that a repository's own configuration names. An agent can
 //! write to that file. What the user's global or system configuration names still runs.
 
-use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
-
 use super::fields;
-use crate::domain::environment::Environment;
+use crate::domain::{environment::Environment, os_bytes::os_str};
 
 const ALWAYS: &[(&str, &str)] = &[
     ("core.hooksPath", "/dev/null"),
@@ -97,13 +95,13 @@ pub fn disarm(
         environment.set("GIT_PROXY_COMMAND", "");
     }
     if environment.get("GIT_SSH_COMMAND").is_none() {
-        let program = environment.get("GIT_SSH").map(|path| shlex::bytes::try_quote(path.as_bytes()));
+        let program = environment.get("GIT_SSH").map(|path| shlex::bytes::try_quote(path.as_encoded_bytes()));
         let command = own_ssh
             .filter(|_| keeps_login)
             .or(users_value(b"core.sshcommand"))
             .map(Into::into)
             .or(program.and_then(Result::ok));
-        let command = OsStr::from_bytes(command.as_deref().unwrap_or(SSH.as_bytes())).to_owned();
+        let command = os_str(command.as_deref().unwrap_or(SSH.as_bytes())).to_owned();
         environment.set("GIT_SSH_COMMAND", command);
     }
     overrides.into_iter().for_each(|(key, value)| configure(environment, key, value));
@@ -115,6 +113,6 @@ pub fn configure(environment: &mut Environment, key: &[u8], value: &[u8]) {
     let count = environment.get("GIT_CONFIG_COUNT").and_then(|count| count.to_str()?.parse().ok());
     let number = u64::from(count.unwrap_or(0u32));
     environment.set("GIT_CONFIG_COUNT", (number + 1).to_string());
-    environment.set(&format!("GIT_CONFIG_KEY_{number}"), OsStr::from_bytes(key));
-    environment.set(&format!("GIT_CONFIG_VALUE_{number}"), OsStr::from_bytes(value));
+    environment.set(&format!("GIT_CONFIG_KEY_{number}"), os_str(key));
+    environment.set(&format!("GIT_CONFIG_VALUE_{number}"), os_str(value));
 }

@@ -6,7 +6,6 @@ use bytes::{Bytes, BytesMut};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::{Child, ChildStdin, ChildStdout, Command},
-    signal::unix::{Signal, SignalKind, signal},
     sync::mpsc,
     time::Instant,
 };
@@ -17,7 +16,7 @@ use super::{
     sweep::{self, Owned},
 };
 use crate::{
-    adapters::platform,
+    adapters::platform::{self, Freezes},
     domain::{
         environment::TURN_MARKER,
         event::{Ending, Exit},
@@ -64,11 +63,11 @@ impl Link {
         launch: &Launch,
         on_report: impl Fn() + Send + Sync + 'static,
     ) -> io::Result<Self> {
-        let child_events = signal(SignalKind::child())?;
+        let freezes = Freezes::watch()?;
         let (orders, unsent) = mpsc::unbounded_channel();
         let _ = orders.send(frames::encode_json(frames::LAUNCH, launch)?);
         let mut command = Command::new(keeper_program);
-        command.arg0("supervise").arg(keeper::ARGUMENT).env_clear();
+        platform::as_own_part(command.arg(keeper::ARGUMENT).as_std_mut());
         command.envs(launch.environment.get(TURN_MARKER).map(|marker| (TURN_MARKER, marker)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let (mut child, owned) = sweep::spawn_owned(&mut command)?;
@@ -79,7 +78,7 @@ impl Link {
         let keeper = owned.pid();
         tokio::spawn(write_orders(unsent, stdin));
         tokio::spawn(
-            Watcher { child, owned, child_events, graces, reports: sender, on_report: Box::new(on_report) }
+            Watcher { child, owned, freezes, graces, reports: sender, on_report: Box::new(on_report) }
                 .run(stdout, keeper::TERM_GRACE + launch.extra_term_grace),
         );
         Ok(Self { keeper, orders, deadlines, reports })
@@ -131,7 +130,7 @@ async fn write_orders(mut orders: mpsc::UnboundedReceiver<Vec<u8>>, mut keeper: 
 struct Watcher {
     child: Child,
     owned: Owned,
-    child_events: Signal,
+    freezes: Freezes,
     graces: mpsc::UnboundedReceiver<(u8, Duration)>,
     reports: mpsc::Sender<Report>,
     on_report: Box<dyn Fn() + Send + Sync>,
@@ -153,7 +152,9 @@ impl Watcher {
             None => {
                 tracing::warn!(pid = self.owned.pid(), "a keeper died or froze; ending what it held");
                 let _ = self.child.kill().await;
-                let ended = tokio::task::spawn_blocking(sweep::end_orphans).await.unwrap_or_default();
+                let keeper = self.owned.pid();
+                let ended =
+                    tokio::task::spawn_blocking(move || sweep::end_orphans(keeper)).await.unwrap_or_default();
                 self.report(Report::Ended(Ending { ended, ..Exit::KeeperLost.into() })).await;
             }
         }
@@ -191,11 +192,7 @@ impl Watcher {
                     deadline = deadline.into_iter().chain([Instant::now() + allowed]).min();
                 }
                 read = stdout.read_buf(&mut buffer) => read.ok().filter(|&count| count > 0).map(drop)?,
-                _ = self.child_events.recv() => {
-                    if platform::is_frozen(self.owned.pid()) {
-                        return None;
-                    }
-                }
+                () = self.freezes.of(self.owned.pid()) => return None,
                 () = async { tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() && !(is_sparing && may_spare) => return None,
             }
         }

@@ -5,7 +5,10 @@ use std::path::Path;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 use super::sweep;
-use crate::{adapters::platform, domain::task::TaskId};
+use crate::{
+    adapters::platform::{self, RealPath},
+    domain::task::TaskId,
+};
 
 /// One of these tells little about a program, so its script is named too.
 const INTERPRETERS: [&str; 4] = ["node", "bun", "deno", "python"];
@@ -33,7 +36,8 @@ impl Peer {
             ancestors = again;
         }
         let is_at_terminal = platform::is_at_terminal(pid)?;
-        Some(Self { pid: Some(pid), worker_of: sweep::task_among(&ancestors), ancestors, is_at_terminal })
+        let worker_of = sweep::task_among(&ancestors).or_else(|| sweep::task_holding(pid));
+        Some(Self { pid: Some(pid), worker_of, ancestors, is_at_terminal })
     }
 
     /// The program that started it.
@@ -56,7 +60,7 @@ impl Peer {
             let script = operand.filter(|script| {
                 script.is_absolute() && INTERPRETERS.iter().any(|start| name.starts_with(start))
             });
-            let script = script.and_then(|script| script.canonicalize().ok());
+            let script = script.and_then(|script| script.real().ok());
             Some(format!(
                 "{}{}",
                 program.display(),

@@ -11,13 +11,16 @@ use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, Upda
 use tokio::process::{Child, Command};
 
 use crate::{
-    adapters::platform::{self, Signal},
+    adapters::platform::{self, ORPHANS, Orphans, Signal},
     domain::{
         environment::TURN_MARKER,
         task::{Process, TaskId},
         text,
     },
 };
+
+/// Where orphans scatter, all below a keeper get its pid under this name.
+pub const KEEPER_MARKER: &str = "_SUPERVISE_KEEPER";
 
 /// The children that the daemon started itself. Any other child of it is a lost keeper's orphan.
 /// A keeper has the task whose work it holds.
@@ -46,6 +49,12 @@ pub fn task_among(processes: &[u32]) -> Option<TaskId> {
     processes.iter().find_map(|pid| *children.get(pid)?)
 }
 
+/// The task whose keeper holds a process that has lost its line to it, as only an unadopted one can.
+pub fn task_holding(pid: u32) -> Option<TaskId> {
+    (ORPHANS != Orphans::Adopted).then_some(())?;
+    own_children().iter().find_map(|(&keeper, task)| task.filter(|_| platform::holds(keeper, pid)))
+}
+
 impl Drop for Owned {
     fn drop(&mut self) {
         own_children().remove(&self.0);
@@ -61,8 +70,30 @@ pub fn spawn_owned(command: &mut Command) -> io::Result<(Child, Owned)> {
     Ok((child, Owned(pid)))
 }
 
-/// Kills what a dead keeper left to the daemon. It blocks until they are gone.
-pub fn end_orphans() -> Vec<Process> {
+/// Kills what a dead keeper left.
+pub fn end_orphans(keeper: u32) -> Vec<Process> {
+    match ORPHANS {
+        Orphans::Adopted => end_adopted(),
+        Orphans::Scattered => end_scattered(keeper),
+        // The system has ended them, and kept no list.
+        Orphans::InJob => Vec::new(),
+    }
+}
+
+fn end_scattered(keeper: u32) -> Vec<Process> {
+    let (mut ended, mut seen) = (Vec::new(), BTreeSet::new());
+    loop {
+        let mut found = Processes::around_keeper(keeper, None).below(keeper);
+        found.retain(|process| seen.insert(process.pid) && platform::signal(process.pid, Signal::KILL));
+        if found.is_empty() {
+            return ended;
+        }
+        ended.extend(found);
+    }
+}
+
+/// It blocks until they are gone.
+fn end_adopted() -> Vec<Process> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _sweeping = ONE_AT_A_TIME.lock();
     let mut ended = Vec::new();
@@ -116,13 +147,39 @@ impl Processes {
         Self::scan_with(ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always))
     }
 
+    /// Where orphans scatter, a keeper's children are taken to be all that have its marker or are in its
+    /// session or in `other_session`, and all below those.
+    pub fn around_keeper(keeper: u32, other_session: Option<u32>) -> Self {
+        if ORPHANS != Orphans::Scattered {
+            return Self::scan();
+        }
+        let details = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
+        let mut processes = Self::scan_with(details.with_environ(UpdateKind::Always));
+        let marker = OsString::from(format!("{KEEPER_MARKER}={keeper}"));
+        let is_in_session =
+            |pid| other_session.into_iter().chain([keeper]).any(|leader| platform::holds(leader, pid));
+        let held: BTreeSet<u32> = (processes.system.iter().flat_map(System::processes))
+            .filter(|(pid, process)| is_in_session(pid.as_u32()) || process.environ().contains(&marker))
+            .map(|(pid, _)| pid.as_u32())
+            .chain([keeper])
+            .flat_map(|pid| processes.family(pid))
+            .filter(|&pid| pid != keeper)
+            .collect();
+        processes.children = HashMap::from([(keeper, held.into_iter().collect())]);
+        processes
+    }
+
     fn scan_with(details: ProcessRefreshKind) -> Self {
         let mut system = System::new().ok();
         let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
         if let Some(system) = &mut system {
             system.refresh_processes_specifics(ProcessesToUpdate::All, true, details.without_tasks());
             for (pid, process) in system.processes() {
-                if let Some(parent) = process.parent() {
+                // Windows keeps the number of a parent that has gone, which a younger process may have by now.
+                let is_older = |parent: &sysinfo::Process| parent.start_time() <= process.start_time();
+                let is_true =
+                    |parent: &sysinfo::Pid| cfg!(unix) || system.process(*parent).is_some_and(is_older);
+                if let Some(parent) = process.parent().filter(is_true) {
                     children.entry(parent.as_u32()).or_default().push(pid.as_u32());
                 }
             }
@@ -152,7 +209,7 @@ impl Processes {
         self.system.as_ref()?.process(sysinfo::Pid::from_u32(pid))
     }
 
-    fn describe(&self, pid: u32) -> Option<Process> {
+    pub fn describe(&self, pid: u32) -> Option<Process> {
         let process = self.get(pid)?;
         let command = process.cmd().join(" ".as_ref());
         // A process with no command line is already on its way out.

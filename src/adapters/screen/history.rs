@@ -6,14 +6,13 @@ use std::{
     fs::{self, File},
     io,
     ops::Range,
-    os::unix::fs::FileExt,
     path::PathBuf,
 };
 
 use alacritty_terminal::term::cell::Cell;
 
 use super::rows;
-use crate::adapters::store::files;
+use crate::adapters::{platform::FileExt, store::files};
 
 /// Ends a row whose line goes on in the next. Other rows end in a newline.
 pub const WRAP: u8 = b'\r';

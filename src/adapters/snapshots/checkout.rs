@@ -3,30 +3,25 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, File},
-    io,
-    os::{fd::OwnedFd, unix::ffi::OsStrExt},
+    fs,
+    io::{self, ErrorKind},
     path::Path,
 };
 
-use rustix::{
-    fs::{self as at, AtFlags, FileType, Mode, OFlags},
-    io::Errno,
-};
-
 use super::objects::Objects;
-use crate::domain::{
-    changes::{
-        plan::Present,
-        tree::{Change, Gap, Name, Node},
+use crate::{
+    adapters::platform::{self, Directory, Kind},
+    domain::{
+        changes::{
+            plan::Present,
+            tree::{Change, Gap, Name, Node},
+        },
+        error::{Doing, Result},
     },
-    error::{Doing, Result},
 };
 
 /// A file is written under this name, then renamed.
 const DRAFT: &str = ".supervise-undo.tmp";
-const NO_FOLLOW: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
-const DIRECTORY: OFlags = NO_FOLLOW.union(OFlags::DIRECTORY);
 
 pub struct Checkout<'a> {
     pub root: &'a Path,
@@ -35,11 +30,10 @@ pub struct Checkout<'a> {
 }
 
 impl Checkout<'_> {
-    fn locate<'n>(&self, name: &'n Name) -> rustix::io::Result<(OwnedFd, &'n OsStr)> {
+    fn locate<'n>(&self, name: &'n Name) -> io::Result<(Directory, &'n OsStr)> {
         let mut parts = name.path().iter();
-        let last = parts.next_back().ok_or(Errno::INVAL)?;
-        let root = at::open(self.root, DIRECTORY, Mode::empty())?;
-        Ok((parts.try_fold(root, |parent, part| at::openat(parent, part, DIRECTORY, Mode::empty()))?, last))
+        let last = parts.next_back().ok_or(ErrorKind::InvalidInput)?;
+        Ok((parts.try_fold(Directory::open(self.root)?, |parent, part| parent.enter(part))?, last))
     }
 
     /// Makes the edits that have not been made yet, so it is safe to repeat. Returns the names that
@@ -52,7 +46,7 @@ impl Checkout<'_> {
             let is_ours = is_directory(&now) && edit.nodes().any(Node::is_directory);
             if is_ours || now == edit.from || (now.is_none() && edit.swaps_kind()) {
                 if let Some(Node::Directory { mode }) = now {
-                    self.change(edit, |parent, last| set_mode(parent, last, mode | 0o700))?;
+                    self.change(edit, |parent, last| parent.enter(last)?.set_mode(mode | 0o700))?;
                 }
                 due.push((edit, now));
             } else if now != edit.to {
@@ -66,10 +60,9 @@ impl Checkout<'_> {
             else {
                 continue;
             };
-            let flags = if now.is_directory() { AtFlags::REMOVEDIR } else { AtFlags::empty() };
-            self.change(edit, |parent, last| match at::unlinkat(parent, last, flags) {
-                Err(Errno::NOTEMPTY) if edit.to.is_none() => Ok(()),
-                removed => Ok(removed?),
+            self.change(edit, |parent, last| match parent.remove(last, now.is_directory()) {
+                Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty && edit.to.is_none() => Ok(()),
+                removed => removed,
             })?;
         }
         for (edit, _) in &due {
@@ -79,7 +72,7 @@ impl Checkout<'_> {
         }
         for (edit, _) in due.iter().rev() {
             if let Some(Node::Directory { mode }) = edit.to {
-                self.change(edit, |parent, last| set_mode(parent, last, mode))?;
+                self.change(edit, |parent, last| parent.enter(last)?.set_mode(mode))?;
             }
         }
         Ok(overtaken)
@@ -88,75 +81,60 @@ impl Checkout<'_> {
     /// Removes what a write that was killed may have left.
     pub fn remove_drafts(&self, edits: &[Change]) {
         for (parent, _) in edits.iter().filter_map(|edit| self.locate(&edit.name).ok()) {
-            let _ = at::unlinkat(parent, DRAFT, AtFlags::empty());
+            let _ = parent.remove(DRAFT.as_ref(), false);
         }
     }
 
-    fn change(&self, edit: &Change, act: impl FnOnce(&OwnedFd, &OsStr) -> io::Result<()>) -> Result<()> {
-        let located = self.locate(&edit.name).map_err(io::Error::from);
-        located
+    fn change(&self, edit: &Change, act: impl FnOnce(&Directory, &OsStr) -> io::Result<()>) -> Result<()> {
+        self.locate(&edit.name)
             .and_then(|(parent, last)| act(&parent, last))
             .doing("restore", &self.root.join(edit.name.path()))
     }
 
-    fn create(&self, parent: &OwnedFd, last: &OsStr, node: &Node) -> io::Result<()> {
+    fn create(&self, parent: &Directory, last: &OsStr, node: &Node) -> io::Result<()> {
         let drafted = match node {
             Node::Directory { .. } => {
-                return match at::mkdirat(parent, last, Mode::RWXU) {
-                    Err(Errno::EXIST) => Ok(()),
-                    made => Ok(made?),
+                return match parent.create_directory(last) {
+                    Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+                    made => made,
                 };
             }
             Node::Uncovered(_) => return Ok(()),
-            Node::Link(target) => at::symlinkat(OsStr::from_bytes(target), parent, DRAFT).map_err(Into::into),
+            Node::Link(target) => parent.create_link(DRAFT.as_ref(), target),
             Node::File { blob, mode } => {
-                let flags = NO_FOLLOW | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-                let draft = File::from(at::openat(parent, DRAFT, flags, Mode::RUSR)?);
-                // Only root can give a file away, and only root needs to.
-                if let Ok(old) =
-                    at::statat(parent, last, AtFlags::SYMLINK_NOFOLLOW).or_else(|_| at::fstat(parent))
-                {
-                    let _ = std::os::unix::fs::fchown(&draft, Some(old.st_uid), Some(old.st_gid));
-                }
-                self.objects
-                    .copy_to(*blob, &draft)
-                    .and_then(|()| Ok(at::fchmod(&draft, Mode::from_raw_mode(*mode))?))
+                let draft = parent.create_file(DRAFT.as_ref(), last)?;
+                self.objects.copy_to(*blob, &draft).and_then(|()| platform::set_file_mode(&draft, *mode))
             }
         };
-        drafted.and_then(|()| Ok(at::renameat(parent, DRAFT, parent, last)?)).inspect_err(|_| {
-            let _ = at::unlinkat(parent, DRAFT, AtFlags::empty());
+        drafted.and_then(|()| parent.rename(DRAFT.as_ref(), last)).inspect_err(|_| {
+            let _ = parent.remove(DRAFT.as_ref(), false);
         })
     }
-}
-
-fn set_mode(parent: &OwnedFd, last: &OsStr, mode: u32) -> io::Result<()> {
-    Ok(at::fchmod(at::openat(parent, last, DIRECTORY, Mode::empty())?, Mode::from_raw_mode(mode))?)
 }
 
 impl Present for Checkout<'_> {
     fn node(&self, name: &Name) -> Result<Option<Node>> {
         let unreadable = Node::Uncovered(Gap::Unreadable);
-        let found = self.locate(name).and_then(|(parent, last)| {
-            at::statat(&parent, last, AtFlags::SYMLINK_NOFOLLOW).map(|stat| (parent, last, stat))
-        });
+        let found =
+            self.locate(name).and_then(|(parent, last)| parent.stat(last).map(|stat| (parent, last, stat)));
         let (parent, last, stat) = match found {
             Ok(found) => found,
-            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => return Ok(None),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                return Ok(None);
+            }
             Err(_) => return Ok(Some(unreadable)),
         };
-        let mode = stat.st_mode & 0o7777;
-        Ok(Some(match FileType::from_raw_mode(stat.st_mode) {
-            FileType::Directory => Node::Directory { mode },
-            FileType::Symlink => {
-                at::readlinkat(&parent, last, []).map_or(unreadable, |target| Node::Link(target.into_bytes()))
-            }
-            FileType::RegularFile => {
-                let file = at::openat(&parent, last, NO_FOLLOW | OFlags::NONBLOCK, Mode::empty());
-                let blob =
-                    file.map_or(Ok(None), |file| self.objects.add(File::from(file), self.file_bytes))?;
+        let mode = stat.mode;
+        Ok(Some(match stat.kind {
+            Kind::Directory => Node::Directory { mode },
+            Kind::Link => parent.read_link(last).map_or(unreadable, Node::Link),
+            Kind::File => {
+                let blob = parent
+                    .open_file(last)
+                    .map_or(Ok(None), |file| self.objects.add(file, self.file_bytes))?;
                 blob.map_or(unreadable, |blob| Node::File { blob, mode })
             }
-            _ => Node::Uncovered(Gap::Special),
+            Kind::Special => Node::Uncovered(Gap::Special),
         }))
     }
 

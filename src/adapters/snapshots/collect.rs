@@ -3,23 +3,25 @@
 use std::{
     cmp::Reverse,
     collections::HashSet,
-    ffi::OsStr,
     fs,
     io::Write,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
 use super::{Store, load, objects::bytes_on_disk, save, take::Latest, turn::Opening};
 use crate::{
-    adapters::store::{TaskFile, files},
+    adapters::{
+        platform,
+        store::{TaskFile, files},
+    },
     domain::{
         changes::{
             history::History,
             tree::{Blob, Snapshot},
         },
         error::Result,
+        os_bytes::os_str,
     },
 };
 
@@ -65,7 +67,7 @@ impl Store {
 
     /// Does nothing unless it is due, and nobody else is using the store.
     pub fn collect_soon(self) {
-        if self.is_collection_due() && fs4::FileExt::try_lock(&self.lock).is_ok() {
+        if self.is_collection_due() && platform::try_lock(&self.lock).is_ok() {
             let collect = move || {
                 self.collect().inspect_err(|error| tracing::warn!("cannot collect snapshots: {error}"))
             };
@@ -84,7 +86,7 @@ impl Store {
                     (Some(history.blobs()), history.unfinished.is_some() || kept.is_empty())
                 }
                 Holder::Cache => {
-                    let exists = |((root, _), _): &Latest| Path::new(OsStr::from_bytes(root)).exists();
+                    let exists = |((root, _), _): &Latest| Path::new(os_str(root)).exists();
                     (
                         load::<Latest>(&path).ok().flatten().filter(exists).map(|(_, latest)| blobs(&latest)),
                         false,

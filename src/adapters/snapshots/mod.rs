@@ -25,12 +25,15 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use take::{Progress, Taken};
 
 use super::store::{StateDir, TaskFile, files};
-use crate::domain::{
-    changes::{history::History, tree::Nanoseconds},
-    environment::Environment,
-    error::{Doing, Error, Result},
-    settings::Settings,
-    task::TaskId,
+use crate::{
+    adapters::platform,
+    domain::{
+        changes::{history::History, tree::Nanoseconds},
+        environment::Environment,
+        error::{Doing, Error, Result},
+        settings::Settings,
+        task::TaskId,
+    },
 };
 
 const FORMAT: u8 = 1;
@@ -72,7 +75,7 @@ impl Store {
         let open = || {
             files::create_directory(&root.join("latest"))?;
             let lock = files::private().read(true).write(true).open(root.join("lock"))?;
-            fs4::FileExt::lock_shared(&lock).map(|()| lock)
+            platform::lock_shared(&lock).map(|()| lock)
         };
         let lock = open().doing("open the snapshots in", &root)?;
         Ok(Self { state: state.clone(), objects: objects::Objects::at(root.join("objects")), coverage, lock })
@@ -139,5 +142,5 @@ fn save(path: &Path, value: &impl Serialize) -> Result<()> {
 
 fn save_durably(path: &Path, value: &impl Serialize) -> Result<()> {
     save_with(path, value, File::sync_all)?;
-    File::open(path.parent().unwrap_or(path)).and_then(|directory| directory.sync_all()).doing("sync", path)
+    platform::sync(path.parent().unwrap_or(path)).doing("sync", path)
 }

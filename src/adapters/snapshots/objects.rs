@@ -11,7 +11,7 @@ use std::{
 };
 
 use crate::{
-    adapters::store::files,
+    adapters::{platform, store::files},
     domain::{
         changes::{plan::Contents, tree::Blob},
         error::{Doing, Error, Result},
@@ -97,26 +97,21 @@ impl Objects {
     }
 
     pub fn sync(&self, blobs: &[Blob]) -> Result<()> {
-        let paths = blobs.iter().map(|&blob| self.path(blob)).collect();
-        sync_files(&self.root, paths).doing("sync", &self.root)
+        let paths = blobs.iter().map(|&blob| self.path(blob));
+        platform::sync_many(&self.root, paths, MOST_SINGLE_SYNCS).doing("sync", &self.root)
     }
 
     /// Flushes what was added, and these files, without making anyone wait.
     pub fn sync_soon(&self, others: impl IntoIterator<Item = PathBuf>) {
         let blobs = std::mem::take(&mut *self.unsynced.lock().unwrap_or_else(PoisonError::into_inner));
-        let paths = blobs.iter().take(MOST_SINGLE_SYNCS + 1).map(|&blob| self.path(blob));
-        let (root, paths): (_, Vec<_>) = (self.root.clone(), paths.chain(others).collect());
-        if !paths.is_empty() {
-            let _ = std::thread::Builder::new().spawn(move || sync_files(&root, paths));
+        let (store, others) = (Self::at(self.root.clone()), Vec::from_iter(others));
+        if !blobs.is_empty() || !others.is_empty() {
+            let _ = std::thread::Builder::new().spawn(move || {
+                let paths = blobs.iter().map(|&blob| store.path(blob)).chain(others);
+                platform::sync_many(&store.root, paths, MOST_SINGLE_SYNCS)
+            });
         }
     }
-}
-
-fn sync_files(root: &Path, paths: Vec<PathBuf>) -> io::Result<()> {
-    if paths.len() > MOST_SINGLE_SYNCS {
-        return Ok(rustix::fs::syncfs(File::open(root)?)?);
-    }
-    paths.iter().try_for_each(|path| File::open(path)?.sync_all())
 }
 
 impl Contents for Objects {

@@ -2,7 +2,6 @@
 
 use std::{
     io::{self, Write},
-    os::unix::ffi::OsStrExt,
     time::Duration,
 };
 
@@ -137,7 +136,10 @@ fn quoted(prefix: &str, name: &Name) -> String {
         c if c.is_ascii() && is_plain(c) => c.to_string(),
         _ => format!("\\{byte:03o}"),
     };
-    format!("\"{prefix}{}\"", name.path().as_os_str().as_bytes().iter().map(escaped).collect::<String>())
+    format!(
+        "\"{prefix}{}\"",
+        name.path().as_os_str().as_encoded_bytes().iter().map(escaped).collect::<String>()
+    )
 }
 
 fn object_id(side: Option<&Side>) -> String {

@@ -2,7 +2,6 @@
 
 use std::{
     fs::File,
-    os::unix::{ffi::OsStrExt, fs::OpenOptionsExt},
     path::{Path, PathBuf},
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
@@ -13,9 +12,12 @@ use super::{
     Coverage, Store, load, now, save,
     walk::{Listing, Walk},
 };
-use crate::domain::{
-    changes::tree::{Entry, Gap, Nanoseconds, Node, Snapshot},
-    error::{Doing, Error, Result},
+use crate::{
+    adapters::platform::{self, RealPath},
+    domain::{
+        changes::tree::{Entry, Gap, Nanoseconds, Node, Snapshot},
+        error::{Doing, Error, Result},
+    },
 };
 
 /// A write within one tick of the file system's clock can leave a stamp as it was.
@@ -51,7 +53,7 @@ impl Store {
         progress: Progress,
     ) -> Result<Taken> {
         let (taken_at, cache_file) = (now(), self.cache_file(root));
-        let state = self.state.root().canonicalize().doing("find", self.state.root())?;
+        let state = self.state.root().real().doing("find", self.state.root())?;
         let most_files = coverage.files.saturating_mul(if earlier.is_some() { ROOM_TO_GROW } else { 1 });
         let (_, known_plain) = load::<Heading>(&cache_file).ok().flatten().unwrap_or_default();
         let walk = Walk {
@@ -89,7 +91,7 @@ impl Store {
         if total > 0 || !is_same_length {
             let mut plain = walk.plain.into_inner().unwrap_or_default();
             plain.sort_unstable();
-            save(&cache_file, &((root.as_os_str().as_bytes(), plain), &snapshot))?;
+            save(&cache_file, &((root.as_os_str().as_encoded_bytes(), plain), &snapshot))?;
             self.objects.sync_soon([]);
             self.note_growth();
         }
@@ -97,13 +99,15 @@ impl Store {
     }
 
     fn cache_file(&self, root: &Path) -> PathBuf {
-        self.state.snapshots().join("latest").join(&blake3::hash(root.as_os_str().as_bytes()).to_hex()[..32])
+        self.state
+            .snapshots()
+            .join("latest")
+            .join(&blake3::hash(root.as_os_str().as_encoded_bytes()).to_hex()[..32])
     }
 
     fn read(&self, root: &Path, entry: &mut Entry, most_bytes: u64) -> Result<()> {
         // It may have become a symlink or a pipe since it was listed.
-        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-        let file = File::options().read(true).custom_flags(flags).open(root.join(entry.name.path()));
+        let file = platform::no_follow(File::options().read(true)).open(root.join(entry.name.path()));
         let stored = file.map_or(Ok(None), |file| self.objects.add(file, most_bytes))?;
         match (&mut entry.node, stored) {
             (Node::File { blob, .. }, Some(stored)) => *blob = stored,

@@ -1,8 +1,8 @@
 //! The paths in git's index. No ignore rule applies to them.
 
-use std::{fs, os::unix::ffi::OsStrExt, path::Path, sync::OnceLock};
+use std::{borrow::Cow, fs, path::Path, sync::OnceLock};
 
-use crate::adapters::repository::Repository;
+use crate::{adapters::repository::Repository, domain::os_bytes::slashed};
 
 const STAT_BYTES: usize = 40;
 const HAS_MORE_FLAGS: u8 = 0x40;
@@ -20,16 +20,16 @@ impl<'a> Tracked<'a> {
     }
 
     pub fn has(&self, path: &Path) -> bool {
-        self.relative(path).is_some_and(|path| self.first_from(path) == Some(path))
+        self.relative(path).is_some_and(|path| self.first_from(&path) == Some(&path))
     }
 
     pub fn has_any_in(&self, directory: &Path) -> bool {
-        let start = self.relative(directory).map(|directory| [directory, b"/"].concat());
+        let start = self.relative(directory).map(|directory| [&*directory, b"/"].concat());
         start.is_some_and(|start| self.first_from(&start).is_some_and(|path| path.starts_with(&start)))
     }
 
-    fn relative<'p>(&self, path: &'p Path) -> Option<&'p [u8]> {
-        Some(path.strip_prefix(&self.repository.checkout).ok()?.as_os_str().as_bytes())
+    fn relative<'p>(&self, path: &'p Path) -> Option<Cow<'p, [u8]>> {
+        path.strip_prefix(&self.repository.checkout).ok().map(slashed)
     }
 
     fn first_from(&self, start: &[u8]) -> Option<&[u8]> {

@@ -7,18 +7,17 @@ use std::{
     path::Path,
 };
 
-use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 use serde::{Deserialize, Serialize};
 
 use super::{Coverage, Progress, Store, Taken, load, nanoseconds, save};
 use crate::{
-    adapters::{repository::Repository, store::TaskFile},
+    adapters::{platform, repository::Repository, store::TaskFile},
     domain::{
         changes::{
             evidence::Evidence,
             history::{History, TurnChanges},
             report::{self, Changed},
-            tree::{Change, Comparison, Gap, Name, Nanoseconds, Node, Snapshot},
+            tree::{Change, Comparison, Gap, Name, Node, Snapshot},
         },
         error::{Doing, Error, Result},
         task::Task,
@@ -75,8 +74,7 @@ impl Store {
     pub fn close_turn(&self, task: &Task, evidence: &Evidence, was_told: bool) -> Result<Option<Changed>> {
         let (before, file) =
             (self.state.task_file(task.task_id, TaskFile::Before), self.history_file(task.task_id));
-        let _one_at_a_time =
-            fs::File::open(&before).and_then(|file| fs4::FileExt::lock(&file).map(|()| file));
+        let _one_at_a_time = fs::File::open(&before).and_then(|file| platform::lock(&file).map(|()| file));
         let (changes, mut history) = (self.changes_so_far(task, evidence), self.history(task.task_id)?);
         let changes = match changes? {
             Some(Err(too_large)) => {
@@ -191,12 +189,8 @@ fn spare_what_moved_in(
     });
     let has_touched_uncovered = !comparison.uncovered.is_empty();
     let has_moved_in = |name: &Name| {
-        let (stamp, wanted) = (after.get(name)?.stamp, StatxFlags::BTIME | StatxFlags::NLINK);
-        let found = statx(CWD, root.join(name.path()), AtFlags::SYMLINK_NOFOLLOW, wanted).ok();
-        let born = found.filter(|found| found.stx_mask & StatxFlags::BTIME.bits() != 0).map(|found| {
-            let seconds: Nanoseconds = found.stx_btime.tv_sec;
-            seconds.saturating_mul(1_000_000_000).saturating_add(found.stx_btime.tv_nsec.into())
-        });
+        let (stamp, found) = (after.get(name)?.stamp, platform::birth(&root.join(name.path())));
+        let born = found.as_ref().and_then(|found| found.at);
         // An unpacked file has an old modification time too, so that alone is not enough.
         let born = born.filter(|&born| born > 0).unwrap_or(if has_touched_uncovered {
             stamp.modified
@@ -204,7 +198,7 @@ fn spare_what_moved_in(
             stamp.changed
         });
         let has_other_name =
-            after.get(name)?.node.blob().is_some() && found.is_some_and(|found| found.stx_nlink > 1);
+            after.get(name)?.node.blob().is_some() && found.is_some_and(|found| found.names > 1);
         Some(before.is_later_than(born) && !has_other_name && !covered.contains(&stamp.inode))
     };
     let (mut replaced, mut spared) = (Vec::new(), Vec::<Name>::new());

@@ -2,12 +2,7 @@
 
 use std::{
     cell::LazyCell,
-    ffi::OsStr,
     fs, iter,
-    os::{
-        fd::OwnedFd,
-        unix::ffi::{OsStrExt, OsStringExt},
-    },
     path::Path,
     sync::{
         Mutex, PoisonError,
@@ -17,22 +12,20 @@ use std::{
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rayon::prelude::*;
-use rustix::{
-    fs::{self as at, AtFlags, FileType, Mode, OFlags, RawDir, Stat},
-    io::Errno,
-};
 
 use super::{Coverage, objects::bytes_on_disk, tracked::Tracked};
 use crate::{
-    adapters::repository::Repository,
-    domain::changes::tree::{Blob, Entry, Gap, Name, Node, Snapshot, Stamp},
+    adapters::{
+        platform::{Directory, Kind, Stat},
+        repository::Repository,
+    },
+    domain::changes::tree::{Blob, Entry, Gap, Name, Node, Snapshot},
 };
 
 /// An ignored file past this size is taken for a build product.
 const IGNORED_FILE_BYTES: u64 = 1 << 20;
 /// It bounds the recursion.
 const DEEPEST: usize = 100;
-const LISTING_BYTES: usize = 8192;
 const ENTRIES_PER_JOB: usize = 256;
 
 pub struct Walk<'a> {
@@ -76,7 +69,7 @@ impl Rules<'_> {
     fn listing(&self, children: &[(Name, Option<Stat>)]) -> Listing {
         let mut bytes: Vec<u8> = self.files().flat_map(|file| *file.hash.as_bytes()).collect();
         for (name, stat) in children {
-            bytes.extend_from_slice(name.path().as_os_str().as_bytes());
+            bytes.extend_from_slice(name.path().as_os_str().as_encoded_bytes());
             bytes.extend([0, u8::from(is_directory(stat))]);
         }
         let mut listing = Listing::default();
@@ -95,7 +88,7 @@ fn rules_in(file: &Path, base: &Path) -> Option<RuleFile> {
     // Reading a pipe of that name would never end.
     let mut builder = file.is_file().then(|| GitignoreBuilder::new(base))?;
     let hash = blake3::Hasher::new()
-        .update(base.as_os_str().as_bytes())
+        .update(base.as_os_str().as_encoded_bytes())
         .update_reader(fs::File::open(file).ok()?)
         .ok()?
         .finalize();
@@ -104,7 +97,7 @@ fn rules_in(file: &Path, base: &Path) -> Option<RuleFile> {
 }
 
 fn is_directory(stat: &Option<Stat>) -> bool {
-    stat.as_ref().is_some_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir())
+    stat.as_ref().is_some_and(|stat| stat.kind == Kind::Directory)
 }
 
 impl Walk<'_> {
@@ -141,8 +134,7 @@ impl Walk<'_> {
             return Err(std::io::ErrorKind::InvalidFilename.into());
         }
         let directory = self.root.join(name.path());
-        let handle =
-            at::open(&directory, OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
+        let handle = Directory::open(&directory)?;
         let mut children = self.children(&handle, name)?;
         if self.excess().is_some() {
             return Ok(Vec::new());
@@ -156,8 +148,8 @@ impl Walk<'_> {
         let tracked = repository.as_ref().map(Tracked::of);
         let rules =
             Rules { own: &own, outer: Some(&outer), tracked: tracked.as_ref().unwrap_or(outer.tracked) };
-        let stat = |name: Name| match at::statat(&handle, name.last(), AtFlags::SYMLINK_NOFOLLOW) {
-            Err(Errno::NOENT) => None,
+        let stat = |name: Name| match handle.stat(name.last()) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
             stat => Some((name, stat.ok())),
         };
         let children: Vec<_> = match children.len() {
@@ -213,7 +205,7 @@ impl Walk<'_> {
                 None => Node::Uncovered(Gap::Unreadable),
             };
             drop(path);
-            Entry { name, node, stamp: stat.as_ref().map(stamp).unwrap_or_default(), is_ignored }
+            Entry { name, node, stamp: stat.as_ref().map(|stat| stat.stamp).unwrap_or_default(), is_ignored }
         };
         let entries = children.into_iter().map(entry).collect();
         self.plain.lock().unwrap_or_else(PoisonError::into_inner).extend(is_plain.then_some(listing));
@@ -221,17 +213,14 @@ impl Walk<'_> {
     }
 
     /// It counts them too, and stops at the limit.
-    fn children(&self, handle: &OwnedFd, name: &Name) -> std::io::Result<Vec<Name>> {
-        let mut buffer = Vec::with_capacity(LISTING_BYTES);
-        let (mut listing, mut children) = (RawDir::new(handle, buffer.spare_capacity_mut()), Vec::new());
+    fn children(&self, handle: &Directory, name: &Name) -> std::io::Result<Vec<Name>> {
         let (room, mut files) = (self.most_files.saturating_sub(self.files.load(Relaxed)), 0);
-        while let Some(child) = listing.next().transpose()?.filter(|_| files <= room) {
-            let part = child.file_name().to_bytes();
-            if !matches!(part, b"." | b"..") {
-                files += usize::from(!child.file_type().is_dir());
-                children.push(name.join(OsStr::from_bytes(part)));
-            }
-        }
+        let mut children = Vec::new();
+        handle.list(|part, is_directory| {
+            files += usize::from(!is_directory);
+            children.push(name.join(part));
+            files <= room
+        })?;
         // So that empty directories alone cannot go on for ever.
         self.files.fetch_add(files.max(usize::from(children.is_empty())), Relaxed);
         Ok(children)
@@ -240,34 +229,21 @@ impl Walk<'_> {
     fn node(&self, name: &Name, stat: &Stat, may_skip: bool) -> Node {
         let old = || self.earlier.and_then(|earlier| earlier.get(name)).map(|old| &old.node);
         let was_covered = || old().is_some_and(|old| !old.is_uncovered());
-        let (mode, size) = (stat.st_mode & 0o7777, stamp(stat).size);
-        match FileType::from_raw_mode(stat.st_mode) {
-            kind if may_skip && (kind.is_dir() || size > IGNORED_FILE_BYTES) && !was_covered() => {
+        let (mode, size) = (stat.mode, stat.stamp.size);
+        match stat.kind {
+            kind if may_skip && (kind == Kind::Directory || size > IGNORED_FILE_BYTES) && !was_covered() => {
                 Node::Uncovered(Gap::Ignored)
             }
             // There is nothing to compare it with, and it could take the snapshot past its limits.
-            kind if kind.is_dir() && old() == Some(&Node::Uncovered(Gap::Ignored)) => {
-                Node::Uncovered(Gap::Ignored)
-            }
-            kind if kind.is_dir() => Node::Directory { mode },
-            kind if kind.is_symlink() => fs::read_link(self.root.join(name.path()))
+            Kind::Directory if old() == Some(&Node::Uncovered(Gap::Ignored)) => Node::Uncovered(Gap::Ignored),
+            Kind::Directory => Node::Directory { mode },
+            Kind::Link => fs::read_link(self.root.join(name.path()))
                 .map_or(Node::Uncovered(Gap::Unreadable), |target| {
-                    Node::Link(target.into_os_string().into_vec())
+                    Node::Link(target.into_os_string().into_encoded_bytes())
                 }),
-            kind if !kind.is_file() => Node::Uncovered(Gap::Special),
+            Kind::Special => Node::Uncovered(Gap::Special),
             _ if size > self.coverage.file_bytes => Node::Uncovered(Gap::TooLarge),
             _ => Node::File { blob: Blob { hash: [0; 32], size }, mode },
         }
-    }
-}
-
-fn stamp(stat: &Stat) -> Stamp {
-    let nanoseconds =
-        |seconds: i64, rest: u64| seconds.saturating_mul(1_000_000_000).saturating_add_unsigned(rest);
-    Stamp {
-        size: stat.st_size.unsigned_abs(),
-        inode: stat.st_ino,
-        modified: nanoseconds(stat.st_mtime, stat.st_mtime_nsec),
-        changed: nanoseconds(stat.st_ctime, stat.st_ctime_nsec),
     }
 }

@@ -5,7 +5,6 @@ use std::{
     collections::VecDeque,
     fs::{self, File},
     io,
-    os::unix::fs::FileExt,
     path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -13,11 +12,14 @@ use std::{
 use tokio::sync::watch;
 
 use super::{StateDir, TaskFile};
-use crate::domain::{
-    error::{Doing, Result},
-    task::TaskId,
-    text,
-    transcript::{Item, Lines, Page, Window},
+use crate::{
+    adapters::platform::FileExt,
+    domain::{
+        error::{Doing, Result},
+        task::TaskId,
+        text,
+        transcript::{Item, Lines, Page, Window},
+    },
 };
 
 const RECENT_BYTES: usize = 1 << 20;

@@ -1,9 +1,8 @@
 //! Private files, atomic replacement and locks.
 
 use std::{
-    fs::{self, DirBuilder, File, OpenOptions, Permissions},
+    fs::{self, File},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt},
     path::Path,
     sync::mpsc,
     time::Duration,
@@ -11,19 +10,11 @@ use std::{
 
 use serde::Serialize;
 
-/// Options that create a file for its owner alone.
-pub fn private() -> OpenOptions {
-    let mut options = File::options();
-    options.create(true).mode(0o600);
-    options
-}
+use crate::adapters::platform::{self, FileExt};
+pub use crate::adapters::platform::{create_private_directory as create_directory, private_file as private};
 
 pub fn make_private(path: &Path) -> io::Result<()> {
-    fs::set_permissions(path, Permissions::from_mode(0o600))
-}
-
-pub fn create_directory(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
+    platform::set_mode(path, 0o600)
 }
 
 /// Readers see the old contents or the new, never a part. One writer at a time.
@@ -45,7 +36,7 @@ pub fn rewrite_json(file: &File, value: &impl Serialize) -> io::Result<()> {
 /// Waits for the lock, which is held until the file is dropped.
 pub fn lock(path: &Path) -> io::Result<File> {
     let file = open_lock(path)?;
-    fs4::FileExt::lock(&file)?;
+    platform::lock(&file)?;
     Ok(file)
 }
 
@@ -55,12 +46,12 @@ pub fn lock_within(path: &Path, limit: Duration) -> io::Result<Option<File>> {
 }
 
 pub fn wait_for_lock(file: File, limit: Duration) -> io::Result<Option<File>> {
-    if fs4::FileExt::try_lock(&file).is_ok() {
+    if platform::try_lock(&file).is_ok() {
         return Ok(Some(file));
     }
     // The system has no timed lock, so a thread does the waiting.
     let (sender, receiver) = mpsc::channel();
-    std::thread::Builder::new().spawn(move || drop(sender.send(fs4::FileExt::lock(&file).map(|()| file))))?;
+    std::thread::Builder::new().spawn(move || drop(sender.send(platform::lock(&file).map(|()| file))))?;
     receiver.recv_timeout(limit).ok().transpose()
 }
 

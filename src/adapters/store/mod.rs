@@ -12,9 +12,12 @@ pub mod trust;
 
 use std::path::{Path, PathBuf};
 
-use crate::domain::{
-    error::{Doing, Result},
-    task::TaskId,
+use crate::{
+    adapters::platform,
+    domain::{
+        error::{Doing, Result},
+        task::TaskId,
+    },
 };
 
 #[derive(Debug, Clone)]
@@ -102,7 +105,7 @@ impl StateDir {
     /// Whether `supervise open` has handed the task to a person.
     pub fn is_open(&self, task: TaskId) -> bool {
         std::fs::File::open(self.task_file(task, TaskFile::Open))
-            .is_ok_and(|lock| fs4::FileExt::try_lock_shared(&lock).is_err())
+            .is_ok_and(|lock| platform::try_lock_shared(&lock).is_err())
     }
 
     pub fn task_file(&self, task: TaskId, file: TaskFile) -> PathBuf {

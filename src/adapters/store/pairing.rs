@@ -5,9 +5,12 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::{StateDir, files};
-use crate::domain::{
-    error::{Doing, Error, Result},
-    pairing::{Paired, Pairing},
+use crate::{
+    adapters::platform,
+    domain::{
+        error::{Doing, Error, Result},
+        pairing::{Paired, Pairing},
+    },
 };
 
 const FORMAT: u32 = 1;
@@ -46,6 +49,6 @@ pub fn save(state: &StateDir, pairing: Option<Pairing>) -> Result<()> {
     };
     let json = serde_json::to_vec_pretty(&Stored { format: FORMAT, clients }).map_err(io::Error::from);
     json.and_then(|json| files::replace(&path, &json))
-        .and_then(|()| [&path, state.root()].iter().try_for_each(|synced| fs::File::open(synced)?.sync_all()))
+        .and_then(|()| [&path, state.root()].iter().try_for_each(|synced| platform::sync(synced)))
         .doing("write", &path)
 }

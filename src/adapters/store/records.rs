@@ -6,10 +6,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{StateDir, TaskFile, feed::Feed, files};
-use crate::domain::{
-    error::{Doing, Error, Result},
-    task::{Status, Task, TaskId},
-    text, turn,
+use crate::{
+    adapters::platform,
+    domain::{
+        error::{Doing, Error, Result},
+        task::{Status, Task, TaskId},
+        text, turn,
+    },
 };
 
 const FORMAT: u32 = 1;
@@ -83,8 +86,8 @@ pub fn sync(state: &StateDir, tasks: impl IntoIterator<Item = TaskId>) {
     let paths = tasks.into_iter().flat_map(|task| kept.map(|file| state.task_file(task, file)));
     let ledger = state.spending_on(jiff::ZonedDateTime::now().date());
     for path in paths.chain([state.tasks(), ledger, state.grants()]) {
-        if let Ok(file) = fs::File::open(&path)
-            && let Err(error) = file.sync_all()
+        if let Err(error) = platform::sync(&path)
+            && error.kind() != std::io::ErrorKind::NotFound
         {
             tracing::warn!("cannot sync {}: {error}", path.display());
         }

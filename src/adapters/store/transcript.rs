@@ -1,6 +1,6 @@
 //! Appending to a transcript.
 
-use std::{fs::File, io::Write, os::unix::fs::FileExt, path::PathBuf};
+use std::{fs::File, io::Write, path::PathBuf};
 
 use tokio::sync::watch;
 
@@ -9,10 +9,13 @@ use super::{
     feed::{Feed, Mark},
     files,
 };
-use crate::domain::{
-    error::{Doing, Result},
-    task::TaskId,
-    transcript::Lines,
+use crate::{
+    adapters::platform::FileExt,
+    domain::{
+        error::{Doing, Result},
+        task::TaskId,
+        transcript::Lines,
+    },
 };
 
 /// The index has a mark about this often, which bounds the search for a line.

@@ -1,5 +1,4 @@
 //! The system's side of a terminal. What it shows is in `adapters::screen`.
 
-mod foreground;
 pub mod pty;
 pub mod recording;

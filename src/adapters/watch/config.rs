@@ -14,7 +14,7 @@ use crate::{
         agents::{Brief, catalog},
         directories::Origin,
         git::Git,
-        platform::{self, Inheritance},
+        platform::{self, Inheritance, RealPath},
         repair::repair,
         repository::Repository,
         yaml,
@@ -56,7 +56,7 @@ pub async fn load(
         Some(file) => read(file, origin, inheritance, settings).await?,
         None => (Config::default(), home_of(None, origin)),
     };
-    let repo = repo.canonicalize().ok().filter(|repo| repo.join(DIRECTORY).is_dir()).ok_or_else(|| {
+    let repo = repo.real().ok().filter(|repo| repo.join(DIRECTORY).is_dir()).ok_or_else(|| {
         let message = format!("{} has no {DIRECTORY} directory", repo.display());
         Error::usage(message, "run `supervise collab init` in the repository, or name a config with --config")
     })?;
@@ -185,7 +185,7 @@ async fn is_tracked(file: &Path, origin: Origin<'_>, inheritance: Inheritance) -
     let hops: Vec<_> = std::iter::successors(Some(file.to_owned()), follow).take(MOST_LINKS).collect();
     for path in hops.iter().flat_map(|hop| hop.ancestors()).filter(|path| path.is_symlink() || path.is_file())
     {
-        let directory = path.parent().and_then(|parent| parent.canonicalize().ok());
+        let directory = path.parent().and_then(|parent| parent.real().ok());
         let Some((directory, name)) = directory.zip(path.file_name()) else { continue };
         if !Repository::of(&directory).exists() {
             continue;

@@ -3,7 +3,6 @@
 use std::{
     fs::{self, File, OpenOptions},
     io::{self, Write},
-    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -12,7 +11,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    adapters::store::files::{create_directory, private},
+    adapters::{
+        platform,
+        store::files::{create_directory, private},
+    },
     domain::{
         collab::{DIRECTORY, VERDICT_FILE},
         error::{Doing, Error, Result},
@@ -79,7 +81,7 @@ impl Files {
             }
             create_directory(&directory)?;
             replace(&path, &bytes)?.sync_all()?;
-            File::open(&directory)?.sync_all().map(|()| true)
+            platform::sync(&directory).map(|()| true)
         };
         write().doing("write", &path).map(|is_new| (path.clone(), is_new))
     }
@@ -109,7 +111,7 @@ impl Files {
 /// Options that create a private file, and fail on a link.
 pub fn unlinked() -> OpenOptions {
     let mut options = private();
-    options.custom_flags(libc::O_NOFOLLOW);
+    platform::no_follow(&mut options);
     options
 }
 

@@ -1,11 +1,6 @@
 //! One watcher for each repository. The lock, not the pid in it, shows that the watcher lives.
 
-use std::{
-    fs::{self, File, Metadata},
-    io,
-    os::unix::fs::MetadataExt,
-    time::Duration,
-};
+use std::{fs::File, io, time::Duration};
 
 use super::files::{Files, LOCK, unlinked};
 use crate::{
@@ -40,7 +35,10 @@ impl Lock {
 
     /// Takes it again if its file has gone, as after `git clean -x`.
     pub fn renew(&mut self, files: &Files) -> Result<()> {
-        if !is_same_file(files.path(LOCK)?.metadata(), self.0.metadata()) {
+        if !platform::no_follow(File::options().read(true))
+            .open(files.path(LOCK)?)
+            .is_ok_and(|there| is_same_file(&there, &self.0))
+        {
             *self = Self::take(files)?;
         }
         Ok(())
@@ -63,14 +61,10 @@ impl Holder {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             opened => opened.doing("open", &path)?,
         };
-        if fs4::FileExt::try_lock_shared(&file).is_ok() {
+        if platform::try_lock_shared(&file).is_ok() {
             return Ok(None);
         }
-        let has_it_open = |pid: &u32| {
-            let mut open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-            *pid != std::process::id()
-                && open.any(|link| is_same_file(link.path().metadata(), file.metadata()))
-        };
+        let has_it_open = |&pid: &u32| pid != std::process::id() && platform::has_open(pid, &file);
         let pid = serde_json::from_reader(&file).ok().filter(has_it_open);
         Ok(Some(Self { pid, file, files: files.clone() }))
     }
@@ -99,7 +93,7 @@ impl Holder {
     }
 }
 
-pub fn is_same_file(one: io::Result<Metadata>, other: io::Result<Metadata>) -> bool {
-    let identity = |file: io::Result<Metadata>| file.ok().map(|file| (file.dev(), file.ino()));
+pub fn is_same_file(one: &File, other: &File) -> bool {
+    let identity = |file: &File| file.try_clone().and_then(same_file::Handle::from_file).ok();
     identity(one).is_some_and(|one| Some(one) == identity(other))
 }

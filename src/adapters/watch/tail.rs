@@ -6,13 +6,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
-
 use super::{files::rotated, lock::is_same_file};
+use crate::adapters::platform::Writes;
 
 pub struct Tail {
     path: PathBuf,
-    changes: File,
+    changes: Writes,
     current: Option<File>,
     /// The start of a line that is still being written.
     partial: Vec<u8>,
@@ -21,16 +20,15 @@ pub struct Tail {
 impl Tail {
     /// The log need not exist yet. What it holds now is returned too.
     pub fn open(path: &Path) -> io::Result<(Self, Vec<String>)> {
-        let changes = inotify::init(CreateFlags::CLOEXEC)?;
-        inotify::add_watch(&changes, path.parent().unwrap_or(path), WatchFlags::MODIFY)?;
+        let changes = Writes::watch(path.parent().unwrap_or(path))?;
         let current = File::open(path).ok();
-        let mut tail = Self { path: path.into(), changes: changes.into(), current, partial: Vec::new() };
+        let mut tail = Self { path: path.into(), changes, current, partial: Vec::new() };
         tail.read().map(|lines| (tail, lines))
     }
 
     /// Blocks until something in the log's directory has been written, and gives the new lines.
     pub fn wait(&mut self) -> io::Result<Vec<String>> {
-        let _which_does_not_matter = self.changes.read(&mut [0; 4096])?;
+        self.changes.wait()?;
         // Found first, so that the current file has had its last line by the time that it is read.
         let newer = self.newer_files();
         let mut lines = self.read()?;
@@ -43,12 +41,13 @@ impl Tail {
 
     /// Newest first. That is the way that files move, so a rotation under way hides none.
     fn newer_files(&self) -> Vec<File> {
-        let is_same = |one: &File, other: &File| is_same_file(one.metadata(), other.metadata());
         let (mut newer, mut missing) = (Vec::<File>::new(), 0);
         for age in 0.. {
             match File::open(rotated(&self.path, age)) {
-                Ok(file) if self.current.as_ref().is_some_and(|current| is_same(current, &file)) => break,
-                Ok(file) if newer.iter().any(|seen| is_same(seen, &file)) => missing = 0,
+                Ok(file) if self.current.as_ref().is_some_and(|current| is_same_file(current, &file)) => {
+                    break;
+                }
+                Ok(file) if newer.iter().any(|seen| is_same_file(seen, &file)) => missing = 0,
                 Ok(file) => {
                     newer.push(file);
                     missing = 0;

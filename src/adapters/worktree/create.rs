@@ -7,7 +7,7 @@ use std::{
 
 use super::{LIST_OF_WORKTREES, User, Worktree, locate, paths, remove, resolve};
 use crate::{
-    adapters::{git, store::files},
+    adapters::{git, platform::RealPath, store::files},
     domain::{
         error::{Doing, Error, Result},
         isolation::Isolation,
@@ -42,7 +42,7 @@ pub async fn create(user: &User, directory: &Path, under: &Path, label: &str) ->
     let edits_left_behind = git::fields(&git.call(status).bytes().await?).count();
 
     files::create_directory(under).doing("create", under)?;
-    let under = under.canonicalize().doing("resolve", under)?;
+    let under = under.real().doing("resolve", under)?;
     if under.to_str().is_none() {
         return Err(refusal("the path of worktree_dir is not UTF-8", "choose another"));
     }

@@ -4,7 +4,6 @@ use std::{
     ffi::OsStr,
     fs::{self, File},
     io,
-    os::unix::ffi::OsStrExt,
     path::Path,
 };
 
@@ -73,6 +72,6 @@ pub fn fingerprint(top: &Path, path: &Path) -> io::Result<blake3::Hash> {
         return Err(io::ErrorKind::InvalidInput.into());
     }
     let mut hasher = blake3::Hasher::new();
-    hasher.update(path.as_os_str().as_bytes()).update(b"\0");
+    hasher.update(path.as_os_str().as_encoded_bytes()).update(b"\0");
     Ok(hasher.update_reader(File::open(top.join(path))?)?.finalize())
 }

@@ -1,6 +1,6 @@
 //! Bringing a worktree's work home. The whole result is worked out before a file changes.
 
-use std::{fs::File, path::Path};
+use std::path::Path;
 
 use super::{
     Worktree, blocking,
@@ -10,7 +10,10 @@ use super::{
     work::{Anchor, MERGED, PENDING},
 };
 use crate::{
-    adapters::git::{self, Git},
+    adapters::{
+        git::{self, Git},
+        platform,
+    },
     domain::{
         error::{Error, Result},
         isolation::{Merge, names},
@@ -173,11 +176,7 @@ impl Worktree<'_> {
         // git syncs the file, but not its name. Some repositories keep no such file.
         let file = self.common_directory.join(reference);
         blocking(move || {
-            file.ancestors()
-                .skip(1)
-                .take(3)
-                .flat_map(File::open)
-                .for_each(|directory| drop(directory.sync_all()));
+            file.ancestors().skip(1).take(3).for_each(|directory| drop(platform::sync(directory)));
             Ok(())
         })
         .await

@@ -1,9 +1,7 @@
 //! Putting merged files in place, each in one step, and never through a link.
 
 use std::{
-    fs::{self, File, Permissions},
-    io,
-    os::unix::fs::{MetadataExt, PermissionsExt, symlink},
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -11,7 +9,10 @@ use super::{
     paths::{self, Paths},
     trees::Change,
 };
-use crate::domain::error::{Doing, Result};
+use crate::{
+    adapters::platform,
+    domain::error::{Doing, Result},
+};
 
 /// What git does not track, and these changes would overwrite or have to pass through.
 pub fn blocked(top: &Path, changes: &[Change]) -> Paths {
@@ -68,12 +69,12 @@ fn write(top: &Path, staging: &Path, path: &Path) -> io::Result<()> {
     match old {
         Some(old) if old.is_dir() => remove_empty(&target)?,
         Some(old) if old.is_file() && new.is_file() => {
-            fs::set_permissions(&source, Permissions::from_mode(merged_mode(old.mode(), new.mode())))?
+            platform::set_mode(&source, merged_mode(platform::mode(&old), platform::mode(&new)))?
         }
         _ => {}
     }
     if new.is_file() {
-        File::open(&source)?.sync_all()?;
+        platform::sync(&source)?;
     }
     match fs::rename(&source, &target) {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => copy_across(&source, &target),
@@ -105,8 +106,8 @@ fn copy_across(source: &Path, target: &Path) -> io::Result<()> {
     let draft: PathBuf = target.with_file_name(".supervise-merge");
     let _ = fs::remove_file(&draft);
     let copied = match source.read_link() {
-        Ok(destination) => symlink(destination, &draft),
-        Err(_) => fs::copy(source, &draft).and_then(|_| File::open(&draft)?.sync_all()),
+        Ok(destination) => platform::symlink(destination, &draft),
+        Err(_) => fs::copy(source, &draft).and_then(|_| platform::sync(&draft)),
     };
     copied.and_then(|()| fs::rename(&draft, target)).inspect_err(|_| drop(fs::remove_file(&draft)))
 }

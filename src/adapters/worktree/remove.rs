@@ -1,14 +1,17 @@
 //! Removing a worktree and its branch, but not work that exists nowhere else.
 
-use std::{fs, io, os::unix::fs::PermissionsExt, path::Path};
+use std::{fs, io, path::Path};
 
 use super::{
     LIST_OF_WORKTREES, User, Worktree, blocking, paths, resolve, trees,
     work::{MERGED, PENDING},
 };
-use crate::domain::{
-    error::{Doing, Result},
-    isolation::{Isolation, names},
+use crate::{
+    adapters::platform,
+    domain::{
+        error::{Doing, Result},
+        isolation::{Isolation, names},
+    },
 };
 
 pub enum Removal {
@@ -109,7 +112,7 @@ async fn remove_directory(directory: &Path) -> Result<()> {
 /// Some tools, such as Go, leave directories read-only.
 fn make_writable(directory: &Path) {
     if directory.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-        let _ = fs::set_permissions(directory, fs::Permissions::from_mode(0o700));
+        let _ = platform::set_mode(directory, 0o700);
         fs::read_dir(directory)
             .into_iter()
             .flatten()

@@ -1,6 +1,6 @@
 //! What a worktree holds, and how much of that has been merged.
 
-use std::{fs, os::unix::ffi::OsStrExt, path::Path};
+use std::{fs, path::Path};
 
 use super::{
     Worktree,
@@ -44,7 +44,9 @@ impl Worktree<'_> {
         let listing = index.call(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"]);
         let (mut left_out, files): (Paths, Paths) = (paths::parse(&listing.bytes().await?).into_iter())
             .filter(|path| !included.contains(path))
-            .partition(|path| path.as_os_str().as_bytes().ends_with(b"/") || submodules.contains(path));
+            .partition(|path| {
+                path.as_os_str().as_encoded_bytes().ends_with(b"/") || submodules.contains(path)
+            });
         index.take(&files).await?;
         for submodule in submodules {
             if self.has_changes_in(&submodule).await? {

@@ -10,8 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     adapters::{
-        keyboard::Keyboard,
-        platform,
+        platform::{self, Keyboard},
         remote::{
             messages::{Note, Order, Progress, Report, Request, Stream, Terminal},
             ssh::Link,
@@ -172,7 +171,7 @@ async fn send_keys(orders: &mpsc::Sender<Order>, mut is_listening: watch::Receiv
 }
 
 async fn send_sizes(orders: &mpsc::Sender<Order>) {
-    if let Ok(mut resizes) = platform::resizes() {
+    if let Ok(mut resizes) = platform::catch(platform::Signal::WINCH) {
         while resizes.recv().await.is_some() {
             let _ = orders.send(Order::Resize(size())).await;
         }

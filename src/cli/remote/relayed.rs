@@ -10,8 +10,7 @@ use std::{
 use crate::{
     adapters::{
         directories,
-        keyboard::Keyboard,
-        platform,
+        platform::{self, Keyboard},
         remote::{
             marks,
             messages::{Note, Progress, Stream},

@@ -5,10 +5,11 @@ use std::{
     time::Duration,
 };
 
-use tokio::signal::unix::{SignalKind, signal};
-
 use crate::{
-    adapters::{keyboard::Keyboard, screen},
+    adapters::{
+        platform::{self, Keyboard, Signal},
+        screen,
+    },
     cli::{
         Exit,
         output::{self, DIM, paint},
@@ -42,8 +43,8 @@ pub async fn attach(client: &Client, args: Args) -> Result<Exit> {
         Error::usage("attaching needs a terminal", "use `supervise term screen` and `supervise term send`")
     })?;
     output::note(&paint(DIM, &format!("attaching to {} ({}); Ctrl-] detaches", terminal.id, terminal.size)));
-    let catch = |kind| signal(kind).doing("catch signals for", &terminal.cwd);
-    let (mut terminate, mut hangup) = (catch(SignalKind::terminate())?, catch(SignalKind::hangup())?);
+    let catch = |kind| platform::catch(kind).doing("catch signals for", &terminal.cwd);
+    let (mut terminate, mut hangup) = (catch(Signal::TERM)?, catch(Signal::HUP)?);
     let raw = keyboard.pass_every_key().doing("take over the terminal for", &terminal.cwd)?;
     let listening = relayed::listen();
     draw("\x1b[?1049h");
@@ -65,7 +66,7 @@ fn draw(sequences: &str) {
 }
 
 async fn show(client: &Client, id: &str) -> Result<String> {
-    let mut resized = signal(SignalKind::window_change()).doing("catch signals for", &client.caller.cwd)?;
+    let mut resized = platform::catch(Signal::WINCH).doing("catch signals for", &client.caller.cwd)?;
     let mut after_version = None;
     loop {
         let within = terminal_size::terminal_size()

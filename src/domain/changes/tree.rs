@@ -1,11 +1,10 @@
 //! A snapshot of a directory, and the differences between two.
 
-use std::{
-    cell::LazyCell, cmp::Ordering, collections::HashSet, ffi::OsStr, fmt, iter, os::unix::ffi::OsStrExt,
-    path::Path,
-};
+use std::{cell::LazyCell, cmp::Ordering, collections::HashSet, ffi::OsStr, fmt, iter, path::Path};
 
 use serde::{Deserialize, Serialize};
+
+use crate::domain::os_bytes::os_str;
 
 pub type Hash = [u8; 32];
 /// Since the Unix epoch.
@@ -28,15 +27,15 @@ impl Name {
 
     pub fn join(&self, part: &OsStr) -> Self {
         let separator: &[u8] = if self.0.is_empty() { b"" } else { b"/" };
-        Self([&self.0, separator, part.as_bytes()].concat())
+        Self([&self.0, separator, part.as_encoded_bytes()].concat())
     }
 
     pub fn path(&self) -> &Path {
-        Path::new(OsStr::from_bytes(&self.0))
+        Path::new(os_str(&self.0))
     }
 
     pub fn last(&self) -> &OsStr {
-        OsStr::from_bytes(self.0.rsplit(|&byte| byte == b'/').next().unwrap_or_default())
+        os_str(self.0.rsplit(|&byte| byte == b'/').next().unwrap_or_default())
     }
 
     /// `None` for what lies directly in the snapshot's directory.

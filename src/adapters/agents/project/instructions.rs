@@ -8,7 +8,10 @@ use std::{
 };
 
 use crate::{
-    adapters::repository::{Repository, real_path},
+    adapters::{
+        platform::RealPath,
+        repository::{Repository, real_path},
+    },
     domain::environment::Environment,
 };
 
@@ -61,7 +64,7 @@ impl Instructions {
     /// Neither a link nor an `@path` import leads out of the checkout, to a file of the user's.
     fn read(&mut self, file: &Path, checkout: &Path, depth: usize) -> Option<()> {
         let room = MOST_BYTES.checked_sub(self.text.len()).filter(|_| depth <= DEEPEST_IMPORT)?;
-        let file = file.canonicalize().ok()?;
+        let file = file.real().ok()?;
         if !file.starts_with(checkout) || !file.is_file() || self.seen.contains(&file) {
             return None;
         }

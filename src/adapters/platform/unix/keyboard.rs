@@ -17,7 +17,8 @@ pub struct Keyboard(Receiver);
 impl Keyboard {
     /// `None` unless a person could see a question on stderr and type an answer.
     pub fn open() -> Option<Self> {
-        let terminal = File::options().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/tty").ok()?;
+        let terminal =
+            File::options().read(true).custom_flags(libc::O_NONBLOCK).open(super::own_terminal()?).ok()?;
         let is_in_foreground = tcgetpgrp(&terminal).ok()? == rustix::process::getpgrp();
         (is_in_foreground && io::stderr().is_terminal())
             .then(|| Receiver::from_file_unchecked(terminal).ok().map(Self))?

@@ -1,8 +1,5 @@
-//! The keeper: a small process that owns one agent or terminal program, and all that it starts.
-//!
-//! It needs nothing but its stdin and stdout, and the end of its stdin is the order to end
-//! everything. It signals only its own unreaped children, so a reused pid cannot mislead it: as
-//! those die, theirs become its own.
+//! The keeper on Linux and macOS. On Linux it signals only its own unreaped children, so a reused pid
+//! cannot mislead it: as those die, theirs become its own. On macOS it has to look for them.
 
 use std::{
     collections::HashSet,
@@ -12,7 +9,7 @@ use std::{
         fd::{AsFd, OwnedFd},
         unix::{fs::OpenOptionsExt, process::CommandExt},
     },
-    process::{Child, Command, ExitCode, Stdio},
+    process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
 
@@ -22,37 +19,24 @@ use rustix::{
     process::{WaitOptions, wait},
 };
 
-use super::{
-    frames::{self, HEADER, Launch},
-    sweep::Processes,
-};
+use super::{KILL_GRACE, READ_BYTES, TERM_GRACE};
 use crate::{
     adapters::{
-        platform::{self, Signal, Signals},
+        platform::{self, ORPHANS, Orphans, Signal, Signals},
+        process::{
+            frames::{self, HEADER, Launch},
+            sweep::{KEEPER_MARKER, Processes},
+        },
         store::files,
     },
     domain::event::{Ending, Exit},
 };
 
-pub const ARGUMENT: &str = "__keeper";
+/// How often to look for processes that are not our children, while they are being ended or spared.
+const LOOK_WHILE_ENDING: Duration = Duration::from_millis(20);
+const LOOK_WHILE_SPARING: Duration = Duration::from_secs(1);
 
-/// From TERM to KILL.
-pub const TERM_GRACE: Duration = Duration::from_millis(400);
-/// From KILL to giving up on what cannot be killed.
-pub const KILL_GRACE: Duration = Duration::from_millis(300);
-const READ_BYTES: usize = 64 << 10;
-
-pub fn main() -> ExitCode {
-    match run() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            let _ = writeln!(io::stderr(), "supervise keeper: {error}");
-            ExitCode::FAILURE
-        }
-    }
-}
-
-fn run() -> io::Result<()> {
+pub fn run() -> io::Result<()> {
     platform::name_process();
     platform::leave_session();
     platform::adopt_orphans()?;
@@ -148,6 +132,8 @@ struct Keeper {
     closes_stdin: bool,
     outputs: [(u8, Option<File>); 2],
     terminated: HashSet<u32>,
+    /// Where orphans scatter: how many were found after the agent had gone, and when to look again.
+    strays: Option<(usize, Instant)>,
     ending: Ending,
 }
 
@@ -176,6 +162,7 @@ impl Keeper {
                 (frames::STDERR, pipe(agent.stderr.take().map(Into::into))),
             ],
             terminated: HashSet::new(),
+            strays: None,
             ending: Exit::Stopped.into(),
         })
     }
@@ -195,13 +182,11 @@ impl Keeper {
                 self.spares = false;
                 self.finish(Duration::ZERO);
             }
-            if signalled && !self.reap() {
-                break;
-            }
+            let Some(a_child_ended) = self.take_stock(signalled) else { break };
             if self.spares && self.exit.is_some() {
-                self.spare(daemon, signalled);
-            } else if !self.advance(signalled) {
-                self.ending.survivors = Processes::scan().below(std::process::id());
+                self.spare(daemon, a_child_ended);
+            } else if !self.advance(a_child_ended) {
+                self.ending.survivors = self.scan().below(std::process::id());
                 break;
             }
         }
@@ -225,7 +210,7 @@ impl Keeper {
     fn spare(&mut self, daemon: &mut Daemon, a_child_ended: bool) {
         self.phase = Phase::Sparing;
         if a_child_ended {
-            self.ending.spared = Processes::scan().below(std::process::id());
+            self.ending.spared = self.scan().below(std::process::id());
             // If only the dying are left, the last of them ends this keeper.
             if !self.ending.spared.is_empty() {
                 self.report(daemon);
@@ -291,10 +276,31 @@ impl Keeper {
                 Some(until.saturating_duration_since(Instant::now()))
             }
         };
+        let look = self.strays.map(|(_, next)| next.saturating_duration_since(Instant::now()));
         // A failure leaves nothing marked as ready, and the loop comes back here.
-        let _ = platform::poll(&mut descriptors, limit);
+        let _ = platform::poll(&mut descriptors, limit.into_iter().chain(look).min());
         let mut ready = descriptors.iter().map(|descriptor| !descriptor.revents().is_empty());
         readable.map(|end| end.is_some() && ready.next() == Some(true))
+    }
+
+    fn scan(&self) -> Processes {
+        // On a terminal, the agent leads a session of its own.
+        Processes::around_keeper(std::process::id(), self.has_terminal.then_some(self.agent))
+    }
+
+    /// Whether a process has ended. `None` if none is left.
+    fn take_stock(&mut self, signalled: bool) -> Option<bool> {
+        let has_children = !signalled || self.reap();
+        if ORPHANS == Orphans::Adopted || self.exit.is_none() {
+            return has_children.then_some(signalled);
+        }
+        if !signalled && self.strays.is_some_and(|(_, next)| Instant::now() < next) && self.spares {
+            return Some(false);
+        }
+        let left = self.scan().below(std::process::id()).len();
+        let next = Instant::now() + if self.spares { LOOK_WHILE_SPARING } else { LOOK_WHILE_ENDING };
+        let before = self.strays.replace((left, next));
+        (left > 0).then(|| before.is_none_or(|(count, _)| count != left))
     }
 
     /// Collects the dead, and tells whether any child is left.
@@ -332,7 +338,7 @@ impl Keeper {
         if matches!(self.phase, Phase::Terminating(_) | Phase::Killing(_))
             && (a_child_ended || self.phase != before)
         {
-            let (processes, keeper) = (Processes::scan(), std::process::id());
+            let (processes, keeper) = (self.scan(), std::process::id());
             if matches!(before, Phase::Leaving(_)) && !self.spares {
                 self.ending.ended = processes.below(keeper);
                 self.ending.ended.retain(|process| process.pid != self.agent);
@@ -358,6 +364,9 @@ fn spawn(launch: &Launch) -> io::Result<Child> {
     let (program, arguments) = launch.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     command.args(arguments).current_dir(&launch.cwd).env_clear().envs(launch.environment.iter());
+    if ORPHANS == Orphans::Scattered {
+        command.env(KEEPER_MARKER, std::process::id().to_string());
+    }
     if let Some(path) = &launch.terminal {
         let terminal = File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path)?;
         command.stdin(terminal.try_clone()?).stdout(terminal.try_clone()?).stderr(terminal);

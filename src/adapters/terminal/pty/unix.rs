@@ -1,4 +1,4 @@
-//! The daemon's end of a pseudo-terminal. The program on the other end is started by a keeper.
+//! A pseudo-terminal of Linux or macOS.
 
 use std::{
     fs::File,
@@ -9,14 +9,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use portable_pty::{MasterPty, PtySize, native_pty_system};
+use portable_pty::{MasterPty, native_pty_system};
 use rustix::{
     event::{PollFd, PollFlags},
     termios::{self, InputModes, LocalModes, OptionalActions, QueueSelector},
 };
 use tokio::net::unix::pipe::{Receiver, Sender};
 
-use super::foreground;
+use super::{Modes, pty_size};
 use crate::{
     adapters::platform,
     domain::{screen::Size, terminal::Readiness},
@@ -31,14 +31,6 @@ pub struct Pty {
     stream: Arc<Receiver>,
     slave: File,
     path: PathBuf,
-}
-
-/// How the terminal treats what is typed.
-#[derive(Clone, Copy, Default)]
-pub struct Modes {
-    pub reads_lines: bool,
-    pub echoes: bool,
-    pub makes_signals: bool,
 }
 
 impl Pty {
@@ -144,20 +136,18 @@ impl Pty {
         let has_unread_input = self.has_unread_input();
         let Some(group) = self.master.process_group_leader() else { return Readiness::Busy };
         let Modes { reads_lines, makes_signals, .. } = self.modes();
-        match Readiness::of(&foreground::threads(keeper, group, &self.path), !reads_lines && !makes_signals) {
+        #[cfg(target_os = "linux")]
+        let threads = super::foreground::threads(keeper, group, &self.path);
+        // macOS does not show what a thread waits for, only that the program has started.
+        #[cfg(not(target_os = "linux"))]
+        let threads = Vec::from_iter(
+            u32::try_from(group)
+                .is_ok_and(|group| ![0, keeper].contains(&group))
+                .then_some(crate::domain::terminal::Doing::Hidden),
+        );
+        match Readiness::of(&threads, !reads_lines && !makes_signals) {
             Readiness::Waiting | Readiness::Unsure(_) if has_unread_input => Readiness::Busy,
             readiness => readiness,
         }
-    }
-}
-
-fn pty_size(Size { cols, rows }: Size) -> PtySize {
-    PtySize { rows, cols, ..PtySize::default() }
-}
-
-impl Modes {
-    /// As at a password prompt.
-    pub fn hides_a_line(self) -> bool {
-        self.reads_lines && !self.echoes
     }
 }
