@@ -4,7 +4,7 @@
 mod call;
 pub mod paths;
 mod programs;
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests;
 pub mod trees;
 pub mod unreviewed;

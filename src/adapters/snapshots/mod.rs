@@ -7,7 +7,7 @@ pub mod look;
 mod objects;
 mod patch;
 mod take;
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests;
 mod tracked;
 pub mod turn;
