@@ -167,9 +167,9 @@ proptest! {
             let undone = scene.tree();
             for (path, (mode, text)) in edited.iter().filter(|(path, now)| after_turn.get(*path) != Some(now)) {
                 let (old_mode, old_text) = after_turn.get(path).cloned().unwrap_or_default();
-                let is_directory = mode & libc::S_IFMT == libc::S_IFDIR;
+                let is_directory = is_of_directory(*mode);
                 let Some((new_mode, new_text)) = undone.get(path) else {
-                    prop_assert!(is_directory && old_mode & libc::S_IFMT == libc::S_IFDIR, "{path:?} is gone");
+                    prop_assert!(is_directory && is_of_directory(old_mode), "{path:?} is gone");
                     continue;
                 };
                 prop_assert!(old_mode == *mode || new_mode == mode || is_directory, "the mode of {path:?}");
@@ -188,4 +188,8 @@ proptest! {
         scene.go(Direction::Redo, false).unwrap();
         prop_assert_eq!(&scene.tree(), &edited);
     }
+}
+
+fn is_of_directory(mode: u32) -> bool {
+    rustix::fs::FileType::from_raw_mode(mode as _).is_dir()
 }
