@@ -268,3 +268,31 @@ fn mcp_is_served_past_the_banner() {
     mcp.disconnect().succeeds();
     assert!(machines.there.project().join("note.txt").exists());
 }
+
+#[test]
+fn what_a_login_prints_late_is_skipped_too() {
+    let Machines { here, there } = Machines::new();
+    let late = "(until [ -e $HOME/go ]; do /bin/sleep 0.02; done; echo You have mail; : >$HOME/said) &";
+    there.install_script("noisy", &format!("{late}\nexec supervise \"$@\""));
+    here.configure("[hosts.twin]\nprogram = 'noisy'");
+    let mut mcp = here.command(["--host", "twin", "mcp"]).mcp();
+
+    fs::write(there.home().join("go"), "").unwrap();
+    eventually("the login has spoken", || there.home().join("said").exists());
+
+    mcp.call("agent_list_tasks", json!({}));
+    mcp.disconnect().succeeds();
+}
+
+#[test]
+fn a_command_that_is_killed_on_the_host_does_not_read_as_cancelled() {
+    let machines = Machines::new();
+    let run = machines.command(["mock", "-v", "count 1; sleep 600"]).spawn();
+    run.stderr.wait_for("line 1");
+
+    let is_relayed = |process: &&Process| process.command.iter().any(|word| word == "--relayed");
+    machines.there.processes().iter().find(is_relayed).unwrap().kill();
+
+    run.finish().exits(137);
+    assert_eq!(machines.there.latest().status(), "running");
+}

@@ -13,6 +13,8 @@ pub const GREETING: &str = "supervise relay, version ";
 /// sshd may take hours to notice a machine that has gone to sleep, so the relay listens for a pulse.
 pub const PULSE: Duration = Duration::from_secs(10);
 const LONGEST: usize = 1 << 30;
+/// It begins each message, and is in no text. So what a login's background job prints between two is skipped.
+const START: u8 = 0xff;
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
@@ -95,11 +97,12 @@ impl Progress {
 
 pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
     let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
-    Ok([&(body.len() as u32).to_le_bytes(), &body[..]].concat())
+    Ok([&[START][..], &(body.len() as u32).to_le_bytes(), &body].concat())
 }
 
 /// `None` once the connection has ended, or is garbled.
 pub async fn receive<T: DeserializeOwned>(source: &mut (impl AsyncRead + Unpin)) -> Option<T> {
+    while source.read_u8().await.ok()? != START {}
     let length =
         usize::try_from(source.read_u32_le().await.ok()?).ok().filter(|&length| length <= LONGEST)?;
     let mut body = vec![0; length];

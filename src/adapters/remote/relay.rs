@@ -4,7 +4,7 @@
 use std::{
     io::{self, Read, Write},
     path::PathBuf,
-    process::{Command, ExitCode},
+    process::{Command, ExitCode, ExitStatus},
     sync::mpsc,
 };
 
@@ -74,10 +74,21 @@ async fn serve(version: &str) -> io::Result<()> {
         child.wait().await
     };
     tokio::select! {
-        status = finish => report(&Report::Exit(status?.code().map_or(130, |code| code as u8))),
+        status = finish => report(&Report::Exit(exit_status(status?))),
         // Any signal that it could catch would cancel its turn.
         () = obey => child.kill().await,
     }
+}
+
+/// As a shell gives it. Only an interrupt, which arrives as TERM, may read as a cancel.
+fn exit_status(status: ExitStatus) -> u8 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status)
+        && signal != Signal::TERM.as_raw()
+    {
+        return 128 + signal as u8;
+    }
+    status.code().map_or(130, |code| code as u8)
 }
 
 type Writer = mpsc::Sender<Vec<u8>>;
