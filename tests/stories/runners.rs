@@ -189,3 +189,19 @@ fn a_worker_cannot_leave_its_runner() {
         .shows("outside the directories");
     assert_eq!(world.records().iter().map(|record| &record["runner"]).collect::<Vec<_>>(), ["far"; 2]);
 }
+
+#[test]
+fn a_directory_that_has_become_a_link_is_not_given_to_the_runner() {
+    let world = world_with_runner("exec \"$@\"");
+    let inner = world.project().join("inner");
+    fs::create_dir(&inner).unwrap();
+    let [first, _second] = [(); 2].map(|()| world.start(["mock", "--runner", "far", "sleep 600"]));
+    let queued = world.start(["mock", "--runner", "far", "--cwd", "inner", "write out.txt x"]);
+
+    fs::remove_dir(&inner).unwrap();
+    std::os::unix::fs::symlink(world.home(), &inner).unwrap();
+    first.cancel();
+
+    queued.wait().exits(1).notes("now leads elsewhere");
+    assert!(!world.home().join("out.txt").exists());
+}

@@ -12,9 +12,11 @@ use crate::{
             allocation::{Allocation, News, Request},
             link::Link,
         },
+        repository::real_path,
         store::TaskFile,
     },
     domain::{
+        error::Error,
         event::Exit,
         runner::Fault,
         transcript::Kind,
@@ -32,6 +34,19 @@ impl State {
     pub(super) fn allocate(&mut self, sequel: fn(&mut Self)) {
         let (id, myself) = (self.turn.task.task_id, self.myself.clone());
         let runner = self.turn.task.runner.clone().unwrap_or_default();
+        let task = &self.turn.task;
+        let directory = task.isolation.as_ref().map_or(&task.cwd, |isolation| &isolation.worktree);
+        // A sandbox would make the link's target writable, and a worker can replace its child's directory.
+        if real_path(directory) != *directory {
+            let error = Error::refused(
+                format!(
+                    "{} now leads elsewhere, so the runner {runner} was not started",
+                    directory.display()
+                ),
+                "put the directory back, or start a new task",
+            );
+            return self.advance(|turn| turn.halt(Halt::Failed(error)));
+        }
         let launch = Launch {
             command: self.prefix.clone().unwrap_or_default(),
             task: Some(id),
