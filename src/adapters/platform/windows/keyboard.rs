@@ -2,8 +2,10 @@
 
 use std::{
     fs::File,
+    future::poll_fn,
     io::{self, IsTerminal},
     os::windows::io::AsRawHandle,
+    pin::Pin,
     ptr::null,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -17,21 +19,23 @@ use windows_sys::Win32::System::Console::{
 
 use super::{checked, console::open_console};
 
+/// A read blocks, so it has a thread, and goes on when its caller gives up. What it gets is the next
+/// caller's, which may have opened the keyboard anew.
+static READING: Mutex<Option<oneshot::Receiver<io::Result<String>>>> = Mutex::new(None);
+
 pub struct Keyboard {
     console: Arc<File>,
-    /// A read blocks, so it has a thread, and goes on when its caller gives up.
-    reading: Mutex<Option<oneshot::Receiver<io::Result<String>>>>,
 }
 
 impl Keyboard {
     /// `None` unless a person could see a question on stderr and type an answer.
     pub fn open() -> Option<Self> {
         let console = open_console("CONIN$").ok().filter(|_| io::stderr().is_terminal())?;
-        Some(Self { console: console.into(), reading: Mutex::default() })
+        Some(Self { console: console.into() })
     }
 
     pub fn discard_typed(&self) {
-        let mut reading = self.reading.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut reading = READING.lock().unwrap_or_else(PoisonError::into_inner);
         reading.take_if(|read| !matches!(read.try_recv(), Err(TryRecvError::Empty)));
         // SAFETY: the call takes no pointer.
         unsafe { FlushConsoleInputBuffer(self.console.as_raw_handle()) };
@@ -48,14 +52,18 @@ impl Keyboard {
 
     /// `None` at the end of input.
     pub async fn read_some(&mut self) -> Option<Vec<u8>> {
-        let reading = self.reading.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let read = reading.get_or_insert_with(|| {
-            let (console, (sender, receiver)) = (self.console.clone(), oneshot::channel());
-            let _ = std::thread::Builder::new().spawn(move || sender.send(read(&console)));
-            receiver
-        });
-        let typed = read.await;
-        *reading = None;
+        let typed = poll_fn(|context| {
+            let mut reading = READING.lock().unwrap_or_else(PoisonError::into_inner);
+            let read = reading.get_or_insert_with(|| {
+                let (console, (sender, receiver)) = (self.console.clone(), oneshot::channel());
+                let _ = std::thread::Builder::new().spawn(move || sender.send(read(&console)));
+                receiver
+            });
+            let typed = Pin::new(read).poll(context);
+            reading.take_if(|_| typed.is_ready());
+            typed
+        })
+        .await;
         typed.ok()?.ok().filter(|typed| !typed.is_empty()).map(String::into_bytes)
     }
 
