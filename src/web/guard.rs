@@ -6,10 +6,8 @@ use axum::{
     extract::{Request, State},
     http::{HeaderName, HeaderValue, Method, StatusCode, header, uri::Authority},
     middleware::Next,
-    response::{Html, IntoResponse, Response},
+    response::{IntoResponse, Response},
 };
-
-use super::assets;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
@@ -28,20 +26,22 @@ pub struct Guard {
 }
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let mut response = match guard.intercept(&request) {
-        Some(response) => response,
-        None => next.run(request).await,
+    let mut response = match guard.admit(&request) {
+        Ok(cookie) => {
+            (cookie.map(|cookie| [(header::SET_COOKIE, cookie)]), next.run(request).await).into_response()
+        }
+        Err((status, reason)) => (status, format!("{reason}\n")).into_response(),
     };
     response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
 impl Guard {
-    /// A refusal, or the trade of the token for a cookie.
-    fn intercept(&self, request: &Request) -> Option<Response> {
+    /// The cookie, if the request trades the token for one.
+    fn admit(&self, request: &Request) -> Result<Option<String>, (StatusCode, &'static str)> {
         let value =
             |name| request.headers().get(name).map(|value: &HeaderValue| value.to_str().unwrap_or("?"));
-        let refuse = |status: StatusCode, reason: &str| Some((status, format!("{reason}\n")).into_response());
+        let refuse = |status, reason| Err((status, reason));
         let host = value(header::HOST).unwrap_or_default();
         if !(self.allows_remote || is_loopback(host)) {
             return refuse(
@@ -57,7 +57,7 @@ impl Guard {
         let Some(token) = &self.token else {
             let reads = request.method() == Method::GET || request.method() == Method::HEAD;
             return if reads {
-                None
+                Ok(None)
             } else {
                 refuse(StatusCode::FORBIDDEN, "With --no-token the viewer only reads.")
             };
@@ -74,9 +74,8 @@ impl Guard {
             .filter_map(|pair| pair.strip_prefix("t="))
             .any(is_token);
         if in_query && request.uri().path() == "/" {
-            let trade = [(header::SET_COOKIE, format!("{cookie}{token}; Path=/; HttpOnly; SameSite=Strict"))];
-            // After a link on another site, a redirect would come back without the cookie.
-            return Some((trade, Html(assets::PAGE)).into_response());
+            // No redirect follows: after a link on another site, it would come back without the cookie.
+            return Ok(Some(format!("{cookie}{token}; Path=/; HttpOnly; SameSite=Strict")));
         }
         let in_cookie = value(header::COOKIE)
             .unwrap_or_default()
@@ -84,7 +83,7 @@ impl Guard {
             .filter_map(|pair| pair.trim().strip_prefix(&cookie))
             .any(is_token);
         if in_query || in_cookie {
-            return None;
+            return Ok(None);
         }
         refuse(
             StatusCode::UNAUTHORIZED,

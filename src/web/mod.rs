@@ -4,6 +4,7 @@ pub mod assets;
 mod guard;
 mod hub;
 mod markdown;
+mod overview;
 mod routes;
 pub mod rows;
 mod sockets;

@@ -7,7 +7,7 @@ use axum::{
     extract::{DefaultBodyLimit, Query, State},
     http::{StatusCode, header},
     middleware,
-    response::{IntoResponse, Response},
+    response::{Html, IntoResponse, Response},
     routing::{get, post},
 };
 use jiff::{ToSpan, civil::Date};
@@ -18,6 +18,7 @@ use super::{
     assets,
     guard::{self, Guard},
     hub::Hub,
+    overview::Told,
     rows::{Details, shown},
     sockets,
     transcript::{self, PAGE_LINES, Stretch},
@@ -45,7 +46,7 @@ type Shared = State<Arc<Hub>>;
 pub fn router(hub: Arc<Hub>, guard: Arc<Guard>) -> Router {
     let asset = |kind: &'static str, body: String| get(async move || ([(header::CONTENT_TYPE, kind)], body));
     Router::new()
-        .route("/", asset("text/html; charset=utf-8", assets::PAGE.into()))
+        .route("/", get(page))
         .route("/viewer.js", asset("text/javascript; charset=utf-8", assets::viewer_script()))
         .route("/viewer.css", asset("text/css; charset=utf-8", assets::STYLE.into()))
         .route("/icon.svg", asset("image/svg+xml", assets::ICON.into()))
@@ -79,6 +80,14 @@ pub struct About {
     #[serde(default)]
     pub raw: u8,
     turn: Option<u32>,
+}
+
+/// It comes with its first overview, so that the first view waits for no socket.
+async fn page(State(hub): Shared) -> Html<String> {
+    let overview =
+        serde_json::to_string(&Told::default().news(&hub, &hub.picture.borrow())).unwrap_or_default();
+    // With no `<`, no text can end the element that holds it.
+    Html(assets::PAGE.replace("\"overview\"", &overview.replace('<', "\\u003c")))
 }
 
 async fn tasks(State(hub): Shared) -> Json<Value> {

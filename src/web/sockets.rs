@@ -1,6 +1,6 @@
 //! What the viewer pushes. These are WebSockets, since a browser allows a host only six open HTTP streams.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     extract::{
@@ -11,21 +11,16 @@ use axum::{
 };
 use futures_util::{SinkExt, StreamExt, stream::SplitSink};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::{
     hub::Hub,
+    overview::Told,
     routes::About,
-    rows::{Row, TerminalRow, shown},
     transcript::{self, Stretch},
 };
 use crate::{
     adapters::store::feed::Feed,
-    domain::{
-        select::Selector,
-        task::{Task, TaskId},
-        transcript::Page,
-    },
+    domain::{select::Selector, transcript::Page},
     msgs::protocol::{PaintTerminal, Watch},
 };
 
@@ -57,43 +52,15 @@ where
 /// Everything at first, and then what has changed. So a new connection misses nothing.
 pub async fn overview(State(hub): State<Arc<Hub>>, upgrade: WebSocketUpgrade) -> Response {
     push(upgrade, async move |mut tab| {
-        let (mut pictures, mut known, mut last_rest) = (hub.picture.subscribe(), BTreeMap::new(), None);
+        let (mut pictures, mut told) = (hub.picture.subscribe(), Told::default());
         loop {
-            let news = {
-                let picture = pictures.borrow_and_update();
-                let is_new =
-                    |task: &&Arc<Task>| known.get(&task.task_id).is_none_or(|sent| !Arc::ptr_eq(sent, task));
-                let rows: Vec<_> = picture.tasks.values().filter(is_new).map(|task| Row::of(task)).collect();
-                let removed: Vec<_> =
-                    known.keys().filter(|id| !picture.tasks.contains_key(id)).copied().collect();
-                known.clone_from(&picture.tasks);
-                let machinery = picture.machinery.as_ref();
-                let rest = json!({
-                    "can_act": hub.can_act,
-                    "state_dir": shown(&hub.client.state.root().to_string_lossy()),
-                    "warnings": picture.warnings.iter().map(|warning| shown(warning)).collect::<Vec<_>>(),
-                    "terminals": machinery.iter().flat_map(|found| &found.terminals).map(TerminalRow::of).collect::<Vec<_>>(),
-                    "tree": machinery.map(|found| found.tree.outline(picture.tasks.values(), &found.terminals)),
-                });
-                let before = last_rest.replace(rest.clone());
-                let is_news = before.as_ref() != Some(&rest) || !rows.is_empty() || !removed.is_empty();
-                is_news.then(|| Overview { is_whole: before.is_none(), rows, removed, rest })
-            };
+            let news = told.news(&hub, &pictures.borrow_and_update());
             if let Some(news) = news {
                 tab.send(&news).await?;
             }
             pictures.changed().await.ok()?;
         }
     })
-}
-
-#[derive(Serialize)]
-struct Overview {
-    is_whole: bool,
-    rows: Vec<Row>,
-    removed: Vec<TaskId>,
-    #[serde(flatten)]
-    rest: serde_json::Value,
 }
 
 /// A task's transcript from `since` on, through all its later turns.

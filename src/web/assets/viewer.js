@@ -150,5 +150,8 @@ addEventListener("keydown", (event) => {
 if (location.search) history.replaceState(null, "", `/${location.hash}`);
 // Today ends, and a failure grows old, with no news of either.
 setInterval(redraw, 60_000);
-listen("/live/overview", () => ({}), hearOverview, explainBreak);
 navigate();
+const first = document.getElementById("first");
+first?.remove();
+hearOverview(JSON.parse(first?.textContent ?? ""));
+listen("/live/overview", () => ({}), hearOverview, explainBreak);
