@@ -15,6 +15,17 @@ pub struct Script {
     pub count: u32,
 }
 
+/// The argument that makes this program the agent.
+pub const AGENT: &str = "agent";
+
+/// A locked gate, and the command of an agent that waits for it.
+pub fn held_back(script: Script, gate: &Path) -> (File, Vec<String>) {
+    let lock = File::create(gate).unwrap();
+    lock.lock().unwrap();
+    let [program, gate] = [&std::env::current_exe().unwrap(), gate].map(|path| path.display().to_string());
+    (lock, vec![program, AGENT.into(), serde_json::to_string(&script).unwrap(), gate])
+}
+
 /// The agent. It starts writing once the lock on `gate` is free.
 pub fn emit(script: Script, gate: &Path) {
     File::open(gate).unwrap().lock().unwrap();

@@ -2,7 +2,10 @@
 //! store to many watchers, each of which checks every line. `docs/performance.md` has the method.
 
 mod lines;
+mod sockets;
 mod stage;
+#[path = "../../tests/support/mod.rs"]
+mod support;
 mod watchers;
 
 use std::{
@@ -44,14 +47,18 @@ struct Figures {
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [stage::AGENT, script, gate] => lines::emit(serde_json::from_str(script).unwrap(), gate.as_ref()),
+        [lines::AGENT, script, gate] => lines::emit(serde_json::from_str(script).unwrap(), gate.as_ref()),
         ["case", case] => {
             // One thread, as in the daemon.
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
             let figures = runtime.block_on(measure(serde_json::from_str(case).unwrap()));
             println!("{}", serde_json::to_string(&figures).unwrap());
         }
-        [.., "--bench"] => report(),
+        ["sockets", "--bench"] => report_sockets(),
+        [.., "--bench"] => {
+            report();
+            report_sockets();
+        }
         // `cargo test --bench fanout` keeps the checks and drops the figures.
         _ => {
             for case in cases() {
@@ -61,6 +68,9 @@ fn main() {
                     watchers: case.watchers.min(20),
                     ..case
                 });
+            }
+            for way in [sockets::bare, sockets::through_supervise] {
+                way(Script { width: SHORT, count: 5000 }, 3);
             }
             println!("every watcher got every line, in order");
         }
@@ -116,6 +126,25 @@ fn report() {
             peak(|run| run.peak_heap),
             peak(|run| run.peak_resident),
         );
+    }
+}
+
+fn report_sockets() {
+    println!(
+        "\n| Clients | Line bytes | Lines | Bare, GB/s | supervise, GB/s | Ratio |\n|--:|--:|--:|--:|--:|--:|"
+    );
+    for (clients, width, count) in
+        [(100, SHORT, 200_000), (100, 400, 60_000), (100, LONG, 1500), (1000, SHORT, 20_000)]
+    {
+        let script = Script { width, count };
+        let runs =
+            [(); RUNS].map(|()| [sockets::bare, sockets::through_supervise].map(|way| way(script, clients)));
+        let [bare, ours] = [0, 1].map(|way| {
+            let mut rates = runs.map(|run| run[way] * (width + 1) as f64 / 1e9);
+            rates.sort_by(f64::total_cmp);
+            rates[RUNS / 2]
+        });
+        println!("| {clients} | {width} | {count} | {bare:.2} | {ours:.2} | {:.2} |", ours / bare);
     }
 }
 

@@ -18,10 +18,7 @@ use supervise::{
 };
 use tempfile::TempDir;
 
-use crate::lines::Script;
-
-/// The argument that makes this program the agent.
-pub const AGENT: &str = "agent";
+use crate::lines::{Script, held_back};
 
 pub struct Stage {
     pub script: Script,
@@ -36,13 +33,8 @@ pub struct Stage {
 impl Stage {
     pub async fn set(script: Script) -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let gate_path = scratch.path().join("gate");
-        let gate = File::create(&gate_path).unwrap();
-        gate.lock().unwrap();
-
-        let state = StateDir::at(scratch.path().join("state"));
-        let script_json = serde_json::to_string(&script).unwrap();
-        let command = serde_json::json!([std::env::current_exe().unwrap(), AGENT, script_json, gate_path]);
+        let (gate, command) = held_back(script, &scratch.path().join("gate"));
+        let (state, command) = (StateDir::at(scratch.path().join("state")), serde_json::json!(command));
         settings::set(&state, &Default::default(), "agents.lines.command", &command.to_string()).unwrap();
         let tree = root::start(state, env!("CARGO_BIN_EXE_supervise").into(), None).await.unwrap();
         let caller = Caller {

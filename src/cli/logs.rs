@@ -1,6 +1,7 @@
 use std::{
     collections::HashMap,
     io::{self, IsTerminal, Write},
+    sync::Arc,
 };
 
 use futures_util::stream::FuturesUnordered;
@@ -10,6 +11,7 @@ use super::{
     Exit,
     output::{self, DIM, paint},
     remote::relayed,
+    sheet::Sheet,
     tasks, turn,
 };
 use crate::{
@@ -21,10 +23,10 @@ use crate::{
     domain::{
         error::{Error, Result},
         select::{Filter, Selector},
-        task::TaskId,
+        task::{Task, TaskId},
         transcript::{View, Window},
     },
-    msgs::protocol::{List, Watch, Watched},
+    msgs::protocol::{List, Watch},
 };
 
 const PICKER_ROWS: usize = 20;
@@ -81,9 +83,9 @@ pub async fn logs(client: &Client, args: Args) -> Result<Exit> {
     };
     let id = reader.find(selector).await?.task_id;
     relayed::tell(Note::Follows(id));
-    let mut seen = print(&reader, id, resumed(id, opening), "", !args.no_follow).await?;
+    let (task, mut line) = print(&reader, id, resumed(id, opening), "", !args.no_follow).await?;
     if !args.follow {
-        return Ok(if args.no_follow && turn::exit(&seen.task) == Exit::Failed {
+        return Ok(if args.no_follow && turn::exit(&task) == Exit::Failed {
             Exit::Failed
         } else {
             Exit::Done
@@ -94,39 +96,37 @@ pub async fn logs(client: &Client, args: Args) -> Result<Exit> {
         let listing =
             List { filter: Filter { limit: Some(0), ..Filter::default() }, after_revision: revision };
         revision = Some(client.call(listing).await?.revision);
-        seen = print(&Reader::open(client).await?, id, Window::from_line(view, seen.page.to_line), "", true)
-            .await?;
+        (_, line) = print(&Reader::open(client).await?, id, Window::from_line(view, line), "", true).await?;
     }
 }
 
 /// Prints from `window` to the end of what is there or, with `follows`, to the end of the turn.
+/// Gives the task and the next line.
 async fn print(
     reader: &Reader<'_>,
     task: TaskId,
-    mut window: Window,
+    window: Window,
     tag: &str,
     follows: bool,
-) -> Result<Watched> {
-    let mut watch = Watch::now(Selector::Id(task), Some(window));
-    let mut goal = None;
+) -> Result<(Arc<Task>, u64)> {
+    let mut seen = reader.watch(Watch::now(Selector::Id(task), Some(window.without_lines()))).await?;
+    let (mut follower, mut sheet) = (reader.follow(task, seen.page.from_line)?, Sheet::new(window.view, tag));
+    let shown = |line| Note::Shown(vec![(task, line)]);
+    relayed::page(Stream::Stdout, shown(follower.line()), || ());
     loop {
-        let seen = reader.watch(watch).await?;
-        let show = || output::transcript(&seen.page.items, window.view, tag);
-        output::leave_if_unread(relayed::page(
-            Stream::Stdout,
-            Note::Shown(vec![(task, seen.page.to_line)]),
-            show,
-        ));
-        let is_caught_up = seen.page.to_line >= *goal.get_or_insert(seen.page.total_lines);
-        if seen.is_last() || (!follows && is_caught_up) {
-            return Ok(seen);
+        while let Some(batch) = follower.pull(&seen.page)? {
+            batch.lines().for_each(|line| window.view.items(line, |kind, text| sheet.add(kind, &text)));
+            output::leave_if_unread(relayed::page(Stream::Stdout, shown(follower.line()), || sheet.print()));
         }
-        window = Window::from_line(window.view, seen.page.to_line);
-        watch = Watch {
-            limit: (!follows).then_some(Default::default()),
+        if !follows || !seen.task.is_live() {
+            return Ok((seen.task, follower.line()));
+        }
+        let rest = Window::from_line(window.view, follower.line()).without_lines();
+        let more = Watch {
             seen: Some(seen.task.situation().into()),
-            ..Watch::until_output(Selector::Id(task), window)
+            ..Watch::until_output(Selector::Id(task), rest)
         };
+        seen = reader.watch(more).await?;
     }
 }
 
@@ -168,8 +168,8 @@ async fn follow_all(client: &Client, filter: Filter, opening: Window) -> Result<
         unseen = Window::from_line(opening.view, 0);
         tokio::select! {
             Some(seen) = followers.next() => {
-                let Watched { task, page } = seen?;
-                printed.insert(task.task_id, Some(page.to_line));
+                let (task, line) = seen?;
+                printed.insert(task.task_id, Some(line));
             }
             latest = &mut changed => {
                 listing = latest?;

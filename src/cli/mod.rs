@@ -24,6 +24,7 @@ mod remote;
 mod review;
 mod run;
 mod send;
+mod sheet;
 mod tasks;
 mod term;
 mod trust;

@@ -12,7 +12,6 @@ use crate::{
     domain::{
         task::{Status, Task},
         text,
-        transcript::{Item, Kind, View},
     },
 };
 
@@ -73,29 +72,6 @@ pub fn error(message: &str, hint: &str) {
         paint(CYAN, "hint:"),
         text::inert(&relayed::addressed(hint))
     ));
-}
-
-pub fn item(item: &Item) -> String {
-    let style = match item.0 {
-        Kind::Prompt => BOLD,
-        Kind::Text => Style::new(),
-        Kind::Tool => CYAN,
-        Kind::ToolResult | Kind::Note => DIM,
-        Kind::Warning => YELLOW,
-        Kind::ToolFailure | Kind::Failed => RED,
-        Kind::Done => GREEN,
-    };
-    paint(style, &item.to_string())
-}
-
-/// Prints transcript items to stdout, with `tag` before each line.
-pub fn transcript(items: &[Item], view: View, tag: &str) -> io::Result<()> {
-    let tagged = |line: &str| format!("{tag}{}\n", line.replace('\n', &format!("\n{tag}")));
-    match view {
-        View::Raw => verbatim(&items.iter().map(|item| tagged(&item.1)).collect::<String>()),
-        View::Compact => anstream::stdout()
-            .write_all(items.iter().map(|one| tagged(&item(one))).collect::<String>().as_bytes()),
-    }
 }
 
 pub fn status_style(task: &Task) -> Style {

@@ -13,6 +13,7 @@ use super::{
     Exit, asking,
     output::{self, DIM, YELLOW, paint},
     remote::relayed,
+    sheet::{self, Sheet},
 };
 use crate::{
     adapters::{
@@ -149,12 +150,16 @@ pub async fn follow(
             seen.page.items.iter().filter(|item| !matches!(item.0, Kind::Done | Kind::Failed | Kind::Note))
         };
         let shown = || Note::Shown(vec![(id, seen.page.to_line)]);
-        let show_raw = || output::transcript(&seen.page.items, View::Raw, "");
+        let show_raw = || {
+            let mut sheet = Sheet::new(View::Raw, "");
+            seen.page.items.iter().for_each(|item| sheet.add(item.0, &item.1));
+            sheet.print()
+        };
         if display.raw && relayed::page(Stream::Stdout, shown(), show_raw).is_err() {
             window = None;
         } else if display.verbose && items().next().is_some() {
             live_line.clear();
-            let lines = items().map(output::item).collect::<Vec<_>>().join("\n");
+            let lines = items().map(sheet::painted).collect::<Vec<_>>().join("\n");
             relayed::page(Stream::Stderr, shown(), || output::note(&lines));
         } else if let Some(item) = items().next_back() {
             live_line.activity = text::headline(&item.to_string(), 400);

@@ -3,13 +3,13 @@ use std::sync::Arc;
 use super::Client;
 use crate::{
     adapters::store::{
-        feed::Feed,
+        feed::{Feed, Follower},
         records::{self, Records},
     },
     domain::{
         error::Result,
         select::{Filter, Listing, Selector},
-        task::Task,
+        task::{Task, TaskId},
     },
     msgs::protocol::{List, Watch, Watched},
 };
@@ -49,6 +49,10 @@ impl<'a> Reader<'a> {
         let Some(stored) = &self.stored else { return self.client.call(call).await };
         let task = call.task.pick(stored.tasks.values())?.clone();
         Ok(Watched { page: Feed::stored_page(&self.client.state, task.task_id, call.window)?, task })
+    }
+
+    pub fn follow(&self, task: TaskId, line: u64) -> Result<Follower> {
+        Follower::open(&self.client.state, task, line)
     }
 
     pub async fn find(&self, task: Selector) -> Result<Arc<Task>> {

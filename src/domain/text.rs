@@ -7,6 +7,11 @@ const ELLIPSIS: &str = "…";
 const WIDEST_GAP: usize = 64;
 const MOST_BLANK_LINES: usize = 2;
 
+/// As `String::from_utf8_lossy`, but several times as fast.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
+}
+
 /// The start of `text`, within `max_bytes`.
 pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
     if text.len() <= max_bytes {
@@ -42,7 +47,10 @@ pub fn headline(text: &str, max_bytes: usize) -> String {
 
 /// Spells out the characters that would move a terminal's cursor, reorder its text or hide in it.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    if text.contains(is_active) {
+    // With no early exit, this looks at many bytes at once.
+    let is_plain =
+        text.bytes().fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~' | b'\n' | b'\t'));
+    if !is_plain && text.contains(is_active) {
         spelled_out(&text.replace("\r\n", "\n"), is_active).into()
     } else {
         text.into()

@@ -8,6 +8,8 @@ use std::{borrow::Cow, fmt};
 
 use serde::{Deserialize, Serialize};
 
+use super::text::decode;
+
 const PROTOCOL: u8 = b'|';
 const PLAIN: u8 = b'=';
 
@@ -79,14 +81,14 @@ impl View {
         while let Some((&tag, rest)) = line.split_first() {
             if tag == PROTOCOL || tag == PLAIN {
                 if self == Self::Raw || tag == PLAIN {
-                    each(Kind::Text, String::from_utf8_lossy(rest));
+                    each(Kind::Text, decode(rest));
                 }
                 return;
             }
             let end = memchr::memchr(b'\t', rest).unwrap_or(rest.len());
             if let (Self::Compact, Some(kind)) = (self, Kind::ALL.into_iter().find(|&kind| kind as u8 == tag))
             {
-                each(kind, unescape(String::from_utf8_lossy(&rest[..end])));
+                each(kind, unescape(decode(&rest[..end])));
             }
             line = rest.get(end + 1..).unwrap_or_default();
         }
@@ -180,7 +182,7 @@ impl Lines {
 }
 
 fn unescape(text: Cow<str>) -> Cow<str> {
-    if !text.contains('\\') {
+    if memchr::memchr(b'\\', text.as_bytes()).is_none() {
         return text;
     }
     let pieces = text.split("\\\\").map(|piece| piece.replace("\\n", "\n").replace("\\t", "\t"));
@@ -206,6 +208,11 @@ impl Window {
         Self { view, since_line, last: None, max_lines: None, max_bytes: 256 << 10, clip_to: None }
     }
 
+    /// Its page says only where the lines are, for a reader that has the file.
+    pub fn without_lines(self) -> Self {
+        Self { max_lines: Some(0), ..self }
+    }
+
     /// A glimpse of the newest output after `since_line`.
     pub fn glimpse(since_line: u64) -> Self {
         Self { last: Some(64), clip_to: Some(500), ..Self::from_line(View::Compact, since_line) }
@@ -218,10 +225,16 @@ pub struct Page {
     /// Exclusive, so it is the next `since_line`.
     pub to_line: u64,
     pub total_lines: u64,
+    /// Where those lines end in the file.
+    pub total_bytes: u64,
     pub items: Vec<Item>,
 }
 
 impl Page {
+    pub fn has_news(&self) -> bool {
+        !self.items.is_empty() || self.to_line < self.total_lines
+    }
+
     pub fn text(&self) -> String {
         self.items.iter().map(Item::to_string).collect::<Vec<_>>().join("\n")
     }

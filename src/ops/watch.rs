@@ -42,7 +42,7 @@ pub async fn watch(context: &Context, mut call: Watch) -> Result<Watched> {
             if is_due || call.wakes_on_output {
                 let page: Page =
                     call.window.map(|window| live.feed.page(&window)).transpose()?.unwrap_or_default();
-                if is_due || !page.items.is_empty() {
+                if is_due || page.has_news() {
                     let total_output_lines = live.feed.total_lines();
                     return Ok(Watched {
                         task: Arc::new(Task { total_output_lines, ..Task::clone(&task) }),

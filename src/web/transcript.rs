@@ -37,7 +37,7 @@ pub fn newest(raw: bool, since_line: u64) -> Window {
 }
 
 impl Stretch {
-    pub fn of(Page { from_line, to_line, total_lines, items }: Page, view: View) -> Self {
+    pub fn of(Page { from_line, to_line, total_lines, items, .. }: Page, view: View) -> Self {
         // Some agents send their prose a line at a time.
         let runs = items.chunk_by(|one, next| one.0 == Kind::Text && next.0 == Kind::Text);
         let block = |run: &[Item]| {

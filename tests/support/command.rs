@@ -57,8 +57,12 @@ impl Command {
     }
 
     /// Sends stdout into a pipe whose reader has gone.
-    pub fn unread_stdout(mut self) -> Self {
-        self.inner.stdout(io::pipe().unwrap().1);
+    pub fn unread_stdout(self) -> Self {
+        self.stdout(io::pipe().unwrap().1)
+    }
+
+    pub fn stdout(mut self, target: impl Into<Stdio>) -> Self {
+        self.inner.stdout(target);
         self
     }
 

@@ -1,6 +1,6 @@
 //! Turns an agent's bytes into lines for its protocol, and both into transcript lines.
 
-use std::{borrow::Cow, mem};
+use std::mem;
 
 use super::{Output, Protocol, json};
 use crate::domain::{
@@ -68,7 +68,7 @@ impl Conversation {
         let limit = stdout.limit;
         stdout.split(bytes, |line, is_whole| {
             let is_protocol = if is_whole {
-                protocol.line(&json::without_lone_surrogates(&decode(line)), out)
+                protocol.line(&json::without_lone_surrogates(&text::decode(line)), out)
             } else {
                 let warning = format!("a line from the agent was cut: it passed max_line_bytes ({limit})");
                 out.show(Kind::Warning, &warning);
@@ -82,7 +82,7 @@ impl Conversation {
     pub fn stderr(&mut self, bytes: &[u8]) {
         let Self { protocol, out, stderr, last_words, .. } = self;
         stderr.split(bytes, |line, _| {
-            let line = decode(line);
+            let line = text::decode(line);
             let line = text::uncoloured(&line);
             if protocol.log(&line, out) {
                 out.lines.end();
@@ -111,11 +111,6 @@ impl Conversation {
     pub fn last_words(&self) -> &str {
         &self.last_words
     }
-}
-
-/// The strict check is several times faster than the lossy one, and nearly always passes.
-fn decode(line: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from)
 }
 
 struct Splitter {

@@ -77,8 +77,9 @@ impl Feed {
     pub(super) fn open_live(state: &StateDir, task: TaskId) -> Result<(Self, watch::Sender<Mark>)> {
         let path = state.task_file(task, TaskFile::Transcript);
         let file = File::open(&path).doing("open", &path)?;
-        let length = file.metadata().doing("read", &path)?.len();
+        // In this order, since another process may be appending to both.
         let stored = fs::read(state.task_file(task, TaskFile::Index)).unwrap_or_default();
+        let length = file.metadata().doing("read", &path)?.len();
         let mut index: Vec<Mark> = stored.as_chunks().0.iter().map(Mark::from_bytes).collect();
         // After a power cut the index can be ahead of the transcript, or torn.
         let is_sound = stored.len().is_multiple_of(16)
@@ -114,12 +115,12 @@ impl Feed {
     }
 
     pub fn page(&self, window: &Window) -> Result<Page> {
-        let total_lines = self.total_lines();
+        let Mark { line: total_lines, offset: total_bytes } = *self.end.borrow();
         let earliest = window.last.map_or(0, |last| total_lines.saturating_sub(last));
         let from_line = window.since_line.max(earliest).min(total_lines);
         let stop =
             window.max_lines.map_or(total_lines, |most| from_line.saturating_add(most).min(total_lines));
-        let mut page = Page { from_line, to_line: from_line, total_lines, items: Vec::new() };
+        let mut page = Page { from_line, to_line: from_line, total_lines, total_bytes, items: Vec::new() };
         let (mut cursor, mut shown, mut scanned) = (self.cursor(from_line), 0, 0);
         while page.to_line < stop && scanned < SCAN_BYTES {
             let Some(batch) = cursor.pull()? else { break };
@@ -243,6 +244,30 @@ impl Cursor {
     pub async fn next(&mut self) -> Result<Option<Batch>> {
         let _ = self.feed.end.wait_for(|end| end.line > self.line).await;
         self.pull()
+    }
+}
+
+/// A cursor in another process than the writer's. It reads the file itself, as far as it is told that
+/// the lines go, so that bulk output costs the daemon nothing.
+pub struct Follower {
+    cursor: Cursor,
+    end: watch::Sender<Mark>,
+}
+
+impl Follower {
+    pub fn open(state: &StateDir, task: TaskId, line: u64) -> Result<Self> {
+        let (feed, end) = Feed::open_live(state, task)?;
+        Ok(Self { cursor: feed.cursor(line), end })
+    }
+
+    pub fn line(&self) -> u64 {
+        self.cursor.line
+    }
+
+    /// The next lines of those that there were when `page` was made.
+    pub fn pull(&mut self, page: &Page) -> Result<Option<Batch>> {
+        self.end.send_replace(Mark { line: page.total_lines, offset: page.total_bytes });
+        self.cursor.pull()
     }
 }
 
