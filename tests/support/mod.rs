@@ -10,6 +10,7 @@ mod session;
 mod stream;
 mod task;
 mod terminal;
+mod viewer;
 mod watcher;
 mod world;
 
@@ -24,6 +25,7 @@ pub use session::Session;
 pub use stream::Stream;
 pub use task::Task;
 pub use terminal::Terminal;
+pub use viewer::Viewer;
 pub use watcher::Watcher;
 pub use world::World;
 
