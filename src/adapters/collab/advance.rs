@@ -45,10 +45,13 @@ impl Checkout {
         }
         // With the old entries in it, git reads line ends and modes as it would for the real index.
         let index = Index::empty(&self.git, self.private.join("index"));
-        index.revert(&changes).await?;
-        index.take(&trees::paths_of(&changes)).await?;
+        let on_disk = async {
+            index.revert(&changes).await?;
+            index.take(&trees::paths_of(&changes)).await?;
+            index.entries().await
+        };
         let staged = self.git.call(["diff-index", "--cached", "--name-only", "-z", &head, "--"]).bytes();
-        let (on_disk, staged) = tokio::try_join!(index.entries(), staged)?;
+        let (on_disk, staged) = tokio::try_join!(on_disk, staged)?;
         let (staged, initial) = (paths::parse(&staged), files::initial()?);
         let is_initial = |path: &Path| {
             let mut named = initial.iter().filter(|(name, _)| path == Path::new(name));

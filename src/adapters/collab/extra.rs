@@ -6,7 +6,7 @@ use super::Checkout;
 use crate::{
     adapters::{
         git::{
-            self,
+            self, Call,
             paths::{self, Paths},
         },
         repository::real_path,
@@ -18,6 +18,9 @@ use crate::{
     },
 };
 
+/// Well within what any system allows a command line.
+const MOST_ARGUMENT_BYTES: usize = 8 << 10;
+
 impl Checkout {
     /// The files at or under these names, each of which must be fit to commit.
     pub async fn extra_files(&self, names: &[String]) -> Result<Paths> {
@@ -25,7 +28,13 @@ impl Checkout {
             return Ok(Paths::new());
         }
         let list = ["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard", "--with-tree=HEAD"];
-        let listed = self.git.call(list).bytes().await?;
+        let wanted: Vec<PathBuf> = names.iter().map(|name| self.check_name(name)).collect::<Result<_>>()?;
+        let mut list = self.git.call(list).env("GIT_LITERAL_PATHSPECS", "1").arg("--");
+        // Told no paths, git looks through the whole checkout.
+        if names.iter().map(String::len).sum::<usize>() <= MOST_ARGUMENT_BYTES {
+            list = wanted.iter().fold(list, Call::arg);
+        }
+        let listed = list.bytes().await?;
         // What a sparse checkout lacks was not deleted, and a directory here is another repository.
         let known: Paths = git::fields(&listed)
             .filter(|entry| !entry.starts_with(b"S"))
@@ -35,8 +44,7 @@ impl Checkout {
         let is_no_directory =
             |path: &&PathBuf| !paths::look(self.top(), path).is_some_and(|found| found.is_dir());
         let mut files = Paths::new();
-        for name in names {
-            let path = self.check_name(name)?;
+        for (name, path) in names.iter().zip(wanted) {
             let within = known.range(path.clone()..).take_while(|file| file.starts_with(&path));
             let within: Vec<_> = within.filter(is_no_directory).cloned().collect();
             if within.is_empty() {

@@ -73,12 +73,11 @@ impl Checkout {
 
     async fn locked_by(user: &User, top: &Path, take: fn(&Path) -> io::Result<Option<File>>) -> Result<Self> {
         let git = user.git(top).await?;
-        let remotes = git.call(["remote"]).text().await?;
         let private = Repository::of(top).own_directory().join("supervise-collab");
         let lock = private.join("lock");
         fs::create_dir_all(&private).doing("create", &private)?;
         let _lock = in_background(move || take(&lock).doing("lock", &lock)).await?;
-        let remotes: Vec<_> = remotes.lines().filter(|name| !name.starts_with('-')).collect();
+        let remotes: Vec<_> = git.remotes().iter().filter(|name| !name.starts_with('-')).collect();
         let remote =
             remotes.iter().find(|name| **name == "origin" || remotes.len() == 1).map(ToString::to_string);
         let mut checkout = Self {

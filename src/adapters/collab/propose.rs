@@ -1,13 +1,15 @@
 //! Making a change of state into a commit, and publishing it.
 
+use futures_util::future::try_join_all;
 use jiff::Timestamp;
 
 use super::{Advance, Checkout, advance, files, view::View};
 use crate::{
     adapters::git::{
         self,
+        excerpt::Excerpt,
         paths::Paths,
-        trees::{self, Index},
+        trees::{self, Entry},
     },
     domain::{
         collab::{
@@ -171,23 +173,8 @@ impl Checkout {
                 ));
             }
         }
-        let index = Index::of_tree(&self.git, self.private.join("index"), parent).await?;
-        index.take(&contents.from_disk).await?;
         contents.given.push((MODE_FILE, files::render_mode(&mode)?));
-        for (name, text) in contents.given {
-            let blob = self.git.call(["hash-object", "-w", "--stdin"]).stdin(text).text().await?;
-            index
-                .call(&[
-                    "update-index",
-                    "--add",
-                    "--replace",
-                    "--cacheinfo",
-                    &format!("100644,{blob},{name}"),
-                ])
-                .bytes()
-                .await?;
-        }
-        let tree = index.tree().await?;
+        let tree = self.tree_with(parent, contents).await?;
         let mut changed = if has_code { trees::changes(&self.git, parent, &tree).await? } else { Vec::new() };
         changed.retain(|change| !change.path.starts_with(DIRECTORY));
         changed
@@ -204,6 +191,19 @@ impl Checkout {
         let (advance, files) =
             (self.plan(&commit, &branch).await?, git::paths::shown(&trees::paths_of(&changed)));
         Ok(Proposal { commit, branch, mode, files, advance })
+    }
+
+    async fn tree_with(&self, parent: &str, Contents { from_disk, given }: Contents) -> Result<String> {
+        let paths = from_disk.iter().cloned().chain(given.iter().map(|(name, _)| name.into())).collect();
+        let read = async {
+            let excerpt = Excerpt::read(&self.git, parent, &paths).await?;
+            excerpt.on_disk(self.private.join("index"), &from_disk).await.map(|edits| (excerpt, edits))
+        };
+        let (names, texts): (Vec<_>, Vec<_>) = given.into_iter().unzip();
+        let store = try_join_all(texts.into_iter().map(|text| Entry::of_text(&self.git, text)));
+        let ((excerpt, mut edits), stored) = tokio::try_join!(read, store)?;
+        edits.extend(names.into_iter().zip(stored).map(|(name, entry)| (name.into(), Some(entry))));
+        excerpt.write(edits).await
     }
 
     /// Once the push has gone through the change stands, so what fails after it is a warning.

@@ -8,7 +8,7 @@ use super::{Checkout, files, remote::Published};
 use crate::adapters::git::Call;
 use crate::domain::{
     collab::{
-        DIRECTORY, State, VERDICT_FILE,
+        DIRECTORY, Phase, State, VERDICT_FILE,
         documents::VerdictDocument,
         machine::{CommitId, Mode},
         status::{LeaseStatus, Status, Sync, Transition},
@@ -34,16 +34,28 @@ impl Checkout {
     }
 
     /// The phase that a status is of.
-    async fn view(&self) -> Result<View<'_>> {
+    fn chosen(&self) -> Option<&Published> {
         let open = || self.phases.iter().filter(|phase| phase.mode.is_open());
-        let chosen = (self.checked_out().filter(|phase| phase.mode.is_open()))
+        (self.checked_out().filter(|phase| phase.mode.is_open()))
             .or_else(|| open().max_by_key(|phase| phase.mode.history.first().map(|step| step.at)))
             .or_else(|| {
                 let latest =
                     self.phases.iter().max_by_key(|phase| phase.mode.history.last().map(|step| step.at));
                 latest.filter(|_| !self.is_on_deleted_phase())
-            });
-        if let Some(phase) = chosen {
+            })
+    }
+
+    /// The phase and the state that a status has, without the runs of git that the rest takes.
+    pub fn standing(&self) -> (Option<&Phase>, State) {
+        match self.chosen() {
+            Some(Published { mode, .. }) => (mode.phase.as_ref(), mode.state),
+            // Hosts delete a branch when it is merged, whatever its phase's state.
+            None => (self.local.as_ref().and_then(|mode| mode.phase.as_ref()), State::Closed),
+        }
+    }
+
+    async fn view(&self) -> Result<View<'_>> {
+        if let Some(phase) = self.chosen() {
             return self.view_of(phase).await;
         }
         static NO_PHASE: LazyLock<Mode> = LazyLock::new(Mode::default);
@@ -100,7 +112,7 @@ impl Checkout {
     pub async fn status(&self) -> Result<Status> {
         let View { mode, sync, is_stale, .. } = self.view().await?;
         let short = |words: &String, bytes| text::clip(words, bytes).into_owned();
-        // Hosts delete a branch when it is merged, whatever its phase's state.
+        let (phase, state) = self.standing();
         let is_gone = sync == Sync::Unpublished;
         let lease = mode.lease.as_ref().filter(|_| !is_gone).map(|lease| LeaseStatus {
             role: lease.role,
@@ -121,8 +133,8 @@ impl Checkout {
             .map(|phase| &phase.mode)
             .filter(|other| other.is_open() && other.phase != mode.phase);
         Ok(Status {
-            state: if is_gone { State::Closed } else { mode.state },
-            phase: mode.phase.clone(),
+            state,
+            phase: phase.cloned(),
             branch: mode.branch.clone(),
             goal: mode.goal.as_ref().map(|goal| short(goal, 1000)),
             round: mode.round,

@@ -2,6 +2,7 @@
 //! repository names.
 
 mod call;
+pub mod excerpt;
 pub mod paths;
 mod programs;
 #[cfg(all(test, unix))]
@@ -10,6 +11,7 @@ pub mod trees;
 pub mod unreviewed;
 
 use std::{
+    collections::BTreeSet,
     ffi::{OsStr, OsString},
     path::{Path, PathBuf},
 };
@@ -95,6 +97,7 @@ pub struct Git {
     inheritance: Inheritance,
     /// The repository names a way to log in, and is not trusted to.
     lacks_own_login: bool,
+    remotes: BTreeSet<String>,
 }
 
 impl Git {
@@ -117,10 +120,17 @@ impl Git {
         let mut environment = without_repository(environment);
         FIXED.iter().for_each(|(name, value)| environment.set(name, value));
         paths.iter().for_each(|(name, path)| environment.set(name, path));
-        let mut git =
-            Self { program, directory: directory.into(), environment, inheritance, lacks_own_login: false };
+        let mut git = Self {
+            program,
+            directory: directory.into(),
+            environment,
+            inheritance,
+            lacks_own_login: false,
+            remotes: BTreeSet::new(),
+        };
         let configuration = git.call(["config", "--list", "--show-scope", "-z"]).bytes().await?;
         git.lacks_own_login = programs::disarm(&configuration, &mut git.environment, is_trusted);
+        git.remotes = fields(&configuration).skip(1).step_by(2).filter_map(remote_of).collect();
         Ok(git)
     }
 
@@ -134,6 +144,10 @@ impl Git {
         &self.directory
     }
 
+    pub fn remotes(&self) -> &BTreeSet<String> {
+        &self.remotes
+    }
+
     /// The first argument is the subcommand.
     pub fn call(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'_> {
         let mut arguments: Vec<OsString> = arguments.into_iter().map(|word| word.as_ref().into()).collect();
@@ -143,6 +157,12 @@ impl Git {
         }
         Call::new(self, arguments)
     }
+}
+
+/// The name in a setting such as `remote.NAME.url`, which has its value on further lines.
+fn remote_of(setting: &[u8]) -> Option<String> {
+    let key = str::from_utf8(setting.split(|&byte| byte == b'\n').next()?).ok()?;
+    Some(key.strip_prefix("remote.")?.rsplit_once('.')?.0.into())
 }
 
 /// An environment in which git finds its repository from its directory.

@@ -93,3 +93,49 @@ async fn a_failure_has_gits_words_and_a_hang_is_ended() {
     let hang = git.call(["-c", "alias.hang=!sleep 1000", "hang"]).within(Duration::from_millis(50));
     assert!(hang.bytes().await.unwrap_err().message.contains("did not finish"));
 }
+
+/// A whole index is the reference.
+#[tokio::test]
+async fn an_excerpt_makes_the_tree_that_an_index_would() {
+    const NAMES: [&str; 4] = ["a", "a.b", "two\nlines", "HEAD"];
+    let (home, mut random) = (TempDir::new().unwrap(), fastrand::Rng::with_seed(1));
+    let git = open(&home).await;
+    git.call(["init", "--object-format=sha256"]).bytes().await.unwrap();
+    let (top, index) = (git.directory(), trees::Index::own(&git));
+    let mut tree = index.tree().await.unwrap();
+    for round in 0..40 {
+        for _ in 0..3 {
+            let path: PathBuf = (0..random.usize(1..4)).map(|_| NAMES[random.usize(..4)]).collect();
+            paths::obstacle(top, &path).into_iter().for_each(|file| fs::remove_file(top.join(file)).unwrap());
+            let path = top.join(path);
+            let _ = (fs::remove_file(&path), fs::remove_dir_all(&path));
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            match random.u8(..4) {
+                0 => {}
+                1 => std::os::unix::fs::symlink("nowhere", path).unwrap(),
+                _ => fs::write(path, round.to_string()).unwrap(),
+            }
+        }
+        git.call(["add", "--all"]).bytes().await.unwrap();
+        let wanted = index.tree().await.unwrap();
+        let changed = trees::paths_of(&trees::changes(&git, &tree, &wanted).await.unwrap());
+
+        let excerpt = excerpt::Excerpt::read(&git, &tree, &changed).await.unwrap();
+        let edits = excerpt.on_disk(home.path().join("index"), &changed).await.unwrap();
+        tree = excerpt.write(edits).await.unwrap();
+
+        assert_eq!(tree, wanted, "after changes to {changed:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_directory_that_git_has_lost_is_not_taken_for_an_empty_one() {
+    let home = TempDir::new().unwrap();
+    let git = open(&home).await;
+    git.call(["init", "--object-format=sha1"]).bytes().await.unwrap();
+    let listing = format!("040000 tree {}\tlost\n", "1".repeat(40));
+    let tree = git.call(["mktree", "--missing"]).stdin(listing).text().await.unwrap();
+
+    assert!(excerpt::Excerpt::read(&git, &tree, &["lost/file".into()].into()).await.is_err());
+    assert!(excerpt::Excerpt::read(&git, &tree, &["new/file".into()].into()).await.is_ok());
+}

@@ -12,9 +12,14 @@ use super::{
 };
 use crate::{
     adapters::git::{self, Call, Git},
-    domain::error::{Doing, Result},
+    domain::{
+        error::{Doing, Result},
+        os_bytes::slashed,
+    },
 };
 
+const PLAIN: &str = "100644";
+const TREE: &str = "040000";
 const SUBMODULE: &str = "160000";
 const ABSENT: &str = "000000";
 
@@ -35,12 +40,6 @@ impl<'a> Index<'a> {
         Self { git, file: Some(file) }
     }
 
-    pub async fn of_tree(git: &'a Git, file: PathBuf, tree: &str) -> Result<Self> {
-        let index = Self::empty(git, file);
-        index.call(&["read-tree", tree]).bytes().await?;
-        Ok(index)
-    }
-
     /// A copy of the checkout's, which knows the files that have not changed.
     pub async fn copied(git: &'a Git, file: PathBuf) -> Result<Self> {
         let real = locate(git, &["--git-path", "index"]).await?;
@@ -55,7 +54,10 @@ impl<'a> Index<'a> {
     }
 
     pub fn call(&self, arguments: &[&str]) -> Call<'a> {
-        self.file.iter().fold(self.git.call(arguments), |call, file| call.env("GIT_INDEX_FILE", file))
+        let call = self.git.call(arguments);
+        let Some(file) = &self.file else { return call };
+        // The checksum is much of the time that a large index takes to write, and this one is not kept.
+        call.env("GIT_INDEX_FILE", file).env("GIT_CONFIG_PARAMETERS", "'index.skipHash=true'")
     }
 
     /// Makes these entries what the checkout has now, ignored or not.
@@ -74,16 +76,20 @@ impl<'a> Index<'a> {
     }
 
     /// Drops the marks that tell git not to look at a file. What a sparse checkout lacks keeps its mark.
-    pub async fn unmark(&self) -> Result<()> {
-        let entries = self.call(&["ls-files", "-v", "-z"]).bytes().await?;
-        let (mut assumed, mut skipped) = (Paths::new(), Paths::new());
-        for entry in git::fields(&entries) {
-            let [tag, b' ', name @ ..] = entry else { continue };
+    /// Returns the submodules, which the same listing shows.
+    pub async fn unmark(&self) -> Result<Paths> {
+        let entries = self.call(&["ls-files", "-v", "--stage", "-z"]).bytes().await?;
+        let (mut assumed, mut skipped, mut submodules) = (Paths::new(), Paths::new(), Paths::new());
+        for (header, name) in git::fields(&entries).filter_map(header_and_name) {
+            let [tag, b' ', mode @ ..] = header else { continue };
             if tag.is_ascii_lowercase() {
                 assumed.insert(paths::path(name));
             }
             if matches!(tag, b'S' | b's') && paths::look(self.git.directory(), &paths::path(name)).is_some() {
                 skipped.insert(paths::path(name));
+            }
+            if mode.starts_with(SUBMODULE.as_bytes()) {
+                submodules.insert(paths::path(name));
             }
         }
         for (how, paths) in [("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)] {
@@ -94,16 +100,23 @@ impl<'a> Index<'a> {
                     .await?;
             }
         }
-        Ok(())
+        Ok(submodules)
+    }
+
+    pub async fn set(&self, entries: Vec<(&Path, &Entry)>) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let field = |(path, Entry { mode, id }): (&Path, &Entry)| {
+            [format!("{mode} {id}\t").as_bytes(), &slashed(path), b"\0"].concat()
+        };
+        let fields: Vec<u8> = entries.into_iter().flat_map(field).collect();
+        self.call(&["update-index", "-z", "--index-info"]).stdin(fields).bytes().await.map(drop)
     }
 
     /// Takes these changes back.
     pub async fn revert(&self, changes: &[Change]) -> Result<()> {
-        let entry = |change: &Change| {
-            [format!("{} {}\t", change.old.mode, change.old.id).into_bytes(), paths::encode([&change.path])]
-        };
-        let entries: Vec<u8> = changes.iter().flat_map(entry).flatten().collect();
-        self.call(&["update-index", "-z", "--index-info"]).stdin(entries).bytes().await.map(drop)
+        self.set(changes.iter().map(|change| (&*change.path, &change.old)).collect()).await
     }
 
     pub async fn tree(&self) -> Result<String> {
@@ -113,23 +126,46 @@ impl<'a> Index<'a> {
     pub async fn entries(&self) -> Result<BTreeMap<PathBuf, Entry>> {
         let listed = self.call(&["ls-files", "--stage", "-z"]).bytes().await?;
         let entry = |line: &[u8]| {
-            let (header, path) = line.split_at(memchr::memchr(b'\t', line)?);
+            let (header, name) = header_and_name(line)?;
             let mut words = str::from_utf8(header).ok()?.split(' ').map(String::from);
-            Some((paths::path(&path[1..]), Entry { mode: words.next()?, id: words.next()? }))
+            Some((paths::path(name), Entry { mode: words.next()?, id: words.next()? }))
         };
         Ok(git::fields(&listed).filter_map(entry).collect())
     }
+}
 
-    pub async fn submodules(&self) -> Result<Paths> {
-        let entries = self.entries().await?.into_iter();
-        Ok(entries.filter(|(_, entry)| entry.mode == SUBMODULE).map(|(path, _)| path).collect())
-    }
+fn header_and_name(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    memchr::memchr(b'\t', line).map(|tab| (&line[..tab], &line[tab + 1..]))
 }
 
 #[derive(Clone, PartialEq)]
 pub struct Entry {
-    mode: String,
-    id: String,
+    pub(super) mode: String,
+    pub(super) id: String,
+}
+
+impl Entry {
+    /// Stores a plain file.
+    pub async fn of_text(git: &Git, text: String) -> Result<Self> {
+        let id = git.call(["hash-object", "-w", "--stdin"]).stdin(text).text().await?;
+        Ok(Self { mode: PLAIN.into(), id })
+    }
+
+    pub(super) fn tree(id: &str) -> Self {
+        Self { mode: TREE.into(), id: id.into() }
+    }
+
+    pub(super) fn is_tree(&self) -> bool {
+        self.mode == TREE
+    }
+
+    pub(super) fn kind(&self) -> &str {
+        match &*self.mode {
+            TREE => "tree",
+            SUBMODULE => "commit",
+            _ => "blob",
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -177,14 +213,6 @@ pub async fn changes(git: &Git, old: &str, new: &str) -> Result<Vec<Change>> {
 
 pub fn paths_of(changes: &[Change]) -> Paths {
     changes.iter().map(|change| change.path.clone()).collect()
-}
-
-/// The tree of HEAD, with these paths as the checkout has them now.
-pub async fn as_it_stands(git: &Git, scratch: &Path, paths: &Paths) -> Result<String> {
-    // A fresh index has no marks, such as assume-unchanged, that would hide an edit.
-    let index = Index::of_tree(git, scratch.join("home-index"), "HEAD").await?;
-    index.take(paths).await?;
-    index.tree().await
 }
 
 /// A commit for our own books, which needs no identity and is on no branch.

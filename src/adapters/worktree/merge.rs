@@ -1,12 +1,13 @@
 //! Bringing a worktree's work home. The whole result is worked out before a file changes.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use super::{
     Worktree, blocking,
+    excerpt::{self, Excerpt},
     paths::{self, Paths},
     place, resolve,
-    trees::{self, Change, Index},
+    trees::{self, Change},
     work::{Anchor, MERGED, PENDING},
 };
 use crate::{
@@ -34,11 +35,13 @@ impl Worktree<'_> {
     /// If this is cut short, each file is whole, either old or new, and another call finishes it.
     pub async fn merge(&self) -> Result<Merge> {
         let (home, inside, scratch) = (&self.home, self.inside().await?, self.scratch()?);
-        for git in [home, &inside] {
-            refuse_open_conflicts(git).await?;
-        }
-        let work = self.work(&inside, &scratch.0).await?;
-        let Anchor { commit: anchor, merge: previous } = self.anchor(&scratch.0).await?;
+        tokio::try_join!(refuse_open_conflicts(home), refuse_open_conflicts(&inside))?;
+        let pending = self.reference(PENDING);
+        let (work, Anchor { commit: anchor, merge: previous }, unfinished) = tokio::try_join!(
+            self.work(&inside, &scratch.0),
+            self.anchor(&scratch.0),
+            resolve(home, &pending)
+        )?;
         let head = home.call(["rev-parse", "--verify", "HEAD"]).text().await?;
         // With the anchor as a parent of both sides, git takes it for their base.
         let theirs = trees::commit(home, &work.tree, &[&anchor, &work.head], "The task's work").await?;
@@ -60,9 +63,8 @@ impl Worktree<'_> {
                 self.isolation.worktree.display()
             ));
         }
-        let unfinished = resolve(home, &self.reference(PENDING)).await?;
-        let is_news = !trees::changes(home, &anchor, &theirs).await?.is_empty();
-        if !is_news && changes.is_empty() && !advances && unfinished.is_none() {
+        let is_idle = changes.is_empty() && !advances && unfinished.is_none();
+        if is_idle && trees::changes(home, &anchor, &theirs).await?.is_empty() {
             return Ok(merge);
         }
         let parents: Vec<&str> =
@@ -92,7 +94,7 @@ impl Worktree<'_> {
         }
         merge.commits_flattened = self.count_commits(&[&work.head, "--not", "HEAD", &anchor]).await?;
         self.note(MERGED, &after).await?;
-        home.call(["update-ref", "-d", &self.reference(PENDING)]).bytes().await?;
+        home.call(["update-ref", "-d", &pending]).bytes().await?;
 
         merge.notes.extend(unfinished.map(|earlier| {
             let earlier = short(&earlier);
@@ -109,11 +111,11 @@ impl Worktree<'_> {
     /// Of the home checkout, only the files that the work bears on are read.
     async fn plan(&self, scratch: &Path, anchor: &str, head: &str, theirs: &str) -> Result<Plan> {
         let (home, mut read) = (&self.home, Paths::new());
-        for since in [&self.isolation.base_commit, anchor] {
+        for since in BTreeSet::from([&self.isolation.base_commit, anchor]) {
             read.extend(trees::paths_of(&trees::changes(home, since, theirs).await?));
         }
         loop {
-            let ours = trees::as_it_stands(home, scratch, &read).await?;
+            let ours = excerpt::as_it_stands(home, scratch, &read).await?;
             let before = trees::commit(home, &ours, &[anchor, head], "The checkout before a merge").await?;
             let options =
                 ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &before, theirs];
@@ -146,10 +148,12 @@ impl Worktree<'_> {
 
     /// Has git write the new files aside, with the line endings and filters that they get at home.
     async fn stage(&self, scratch: &Path, staging: &Path, tree: &str, changes: &[Change]) -> Result<()> {
-        let index = Index::of_tree(&self.home, scratch.join("merged-index"), tree).await?;
-        let written = changes.iter().filter(|change| !change.deletes()).map(|change| &change.path);
+        let written: Paths =
+            changes.iter().filter(|change| !change.deletes()).map(|change| change.path.clone()).collect();
+        let index =
+            Excerpt::read(&self.home, tree, &written).await?.index(scratch.join("merged-index")).await?;
         let write = index.call(&["checkout-index", "-z", "--stdin", "--prefix"]).arg(staging);
-        write.stdin(paths::encode(written)).bytes().await.map(drop)
+        write.stdin(paths::encode(&written)).bytes().await.map(drop)
     }
 
     /// The last look before files change: nothing is in the way, and nobody has saved one meanwhile.
@@ -159,7 +163,7 @@ impl Worktree<'_> {
             return Err(self.conflict(&blocked));
         }
         let touched = trees::paths_of(changes);
-        let now = trees::as_it_stands(&self.home, scratch, &touched).await?;
+        let now = excerpt::as_it_stands(&self.home, scratch, &touched).await?;
         let edited = trees::paths_of(&trees::changes(&self.home, before, &now).await?);
         match &paths::shown(edited.intersection(&touched))[..] {
             [] => Ok(()),

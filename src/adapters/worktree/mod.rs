@@ -22,7 +22,7 @@ use tokio::sync::Mutex;
 pub use create::{Created, create};
 pub use remove::{Removal, remove};
 
-use super::git::{Git, User, locate, paths, resolve, trees};
+use super::git::{Git, User, excerpt, locate, paths, resolve, trees};
 use crate::domain::{
     error::{Doing, Error, Result},
     isolation::Isolation,
@@ -42,15 +42,14 @@ pub struct Worktree<'a> {
 
 impl<'a> Worktree<'a> {
     pub async fn open(isolation: &'a Isolation, user: &'a User) -> Result<Self> {
-        let home = checkout(user, &isolation.repo).await?;
-        let common_directory = locate(&home, &["--git-common-dir"]).await?;
+        let (home, common_directory) = checkout(user, &isolation.repo).await?;
         Ok(Self { isolation, user, home, common_directory })
     }
 
     /// git in the worktree itself.
     async fn inside(&self) -> Result<Git> {
-        let git = checkout(self.user, &self.isolation.worktree).await?;
-        if locate(&git, &["--git-common-dir"]).await? != self.common_directory {
+        let (git, common_directory) = checkout(self.user, &self.isolation.worktree).await?;
+        if common_directory != self.common_directory {
             return Err(no_checkout(&self.isolation.worktree));
         }
         Ok(git)
@@ -89,17 +88,21 @@ impl Drop for Scratch {
     }
 }
 
-/// git at the top of a checkout. If that has lost its `.git`, git would go on to one further up.
-async fn checkout(user: &User, top: &Path) -> Result<Git> {
+/// git at the top of a checkout, and the directory that its worktrees share.
+async fn checkout(user: &User, top: &Path) -> Result<(Git, PathBuf)> {
+    // Without it, git would go on to one further up.
     if !top.join(".git").exists() {
         return Err(no_checkout(top));
     }
     let git = user.git(top).await?;
-    if locate(&git, &["--show-toplevel"]).await? != top {
-        return Err(no_checkout(top));
-    }
+    let both = locate(&git, &["--show-toplevel", "--git-common-dir"]).await?;
+    let both = both.as_os_str().as_encoded_bytes();
+    // A path may have newlines of its own.
+    let mut joints = memchr::memchr_iter(b'\n', both);
+    let joint = joints.find(|&at| paths::path(&both[..at]) == top).ok_or_else(|| no_checkout(top))?;
     // What a merge records must be on the disk before a file changes.
-    Ok(git.with("core.fsync", "objects,reference").with("merge.directoryRenames", "false"))
+    let git = git.with("core.fsync", "objects,reference").with("merge.directoryRenames", "false");
+    Ok((git, paths::path(&both[joint + 1..])))
 }
 
 fn no_checkout(top: &Path) -> Error {

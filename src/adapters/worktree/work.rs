@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use super::{
-    Worktree,
+    Worktree, excerpt,
     paths::{self, Paths},
     resolve,
     trees::{self, Index},
@@ -38,8 +38,7 @@ impl Worktree<'_> {
     pub(super) async fn work(&self, inside: &Git, scratch: &Path) -> Result<Work> {
         let head = inside.call(["rev-parse", "--verify", "HEAD"]).text().await?;
         let index = Index::copied(inside, scratch.join("work-index")).await?;
-        index.unmark().await?;
-        let (included, submodules) = (self.included()?, index.submodules().await?);
+        let (included, submodules) = (self.included()?, index.unmark().await?);
         // Not `git add`, which fails at an empty nested repository and runs git in each submodule.
         let listing = index.call(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"]);
         let (mut left_out, files): (Paths, Paths) = (paths::parse(&listing.bytes().await?).into_iter())
@@ -53,12 +52,15 @@ impl Worktree<'_> {
                 left_out.insert(submodule);
             }
         }
-        let ignored = self.ignored_work(&index).await?;
-        let mut unwanted = trees::changes(inside, &self.isolation.base_commit, &index.tree().await?).await?;
+        let (ignored, mut tree) = tokio::try_join!(self.ignored_work(&index), index.tree())?;
+        let mut unwanted = trees::changes(inside, &self.isolation.base_commit, &tree).await?;
         unwanted.retain(|change| change.is_of_submodule() || included.contains(&change.path));
-        index.revert(&unwanted).await?;
+        if !unwanted.is_empty() {
+            index.revert(&unwanted).await?;
+            tree = index.tree().await?;
+        }
         left_out.extend(trees::paths_of(&unwanted).difference(&included).cloned());
-        Ok(Work { head, tree: index.tree().await?, left_out, ignored })
+        Ok(Work { head, tree, left_out, ignored })
     }
 
     async fn has_changes_in(&self, submodule: &Path) -> Result<bool> {
@@ -89,7 +91,7 @@ impl Worktree<'_> {
             let follows_one = resolve(home, &format!("{merge}^3^2")).await?.as_ref() == Some(&commit);
             next = if follows_one { Some(parse(format!("{merge}^3")).await?) } else { None };
             let brought = trees::paths_of(&trees::changes(home, &before, &merge).await?);
-            let now = trees::as_it_stands(home, scratch, &brought).await?;
+            let now = excerpt::as_it_stands(home, scratch, &brought).await?;
             // git drops a second parent that is the same as the first.
             let head = resolve(home, &format!("{before}^2")).await?.unwrap_or_else(|| commit.clone());
             let mut differing = [Paths::new(), Paths::new(), Paths::new()];

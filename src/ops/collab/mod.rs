@@ -140,12 +140,9 @@ async fn publish(context: &Context, checkout: &mut Checkout, proposal: Proposal)
 }
 
 async fn record(context: &Context, checkout: &Checkout, done: &[String]) {
-    if !done.is_empty()
-        && let Ok(status) = checkout.status().await
-    {
-        let entry =
-            Entry::Collab { repo: checkout.top(), phase: status.phase.as_ref(), state: status.state, done };
-        context.record(None, entry).await;
+    if !done.is_empty() {
+        let (phase, state) = checkout.standing();
+        context.record(None, Entry::Collab { repo: checkout.top(), phase, state, done }).await;
     }
 }
 
