@@ -1,4 +1,4 @@
-//! `supervise ui`, asked over raw HTTP.
+//! `supervise ui`, and plain HTTP requests to it.
 
 use std::{
     io::{Read, Write},
@@ -10,7 +10,7 @@ use super::{DEADLINE, Running, World};
 pub struct Viewer {
     pub address: String,
     pub token: String,
-    _server: Running,
+    pub server: Running,
 }
 
 impl Viewer {
@@ -18,7 +18,7 @@ impl Viewer {
         let server = world.command(["ui", "--port", "0"].into_iter().chain(flags.iter().copied())).spawn();
         let line = server.stdout.next_line(&mut 0);
         let (address, query) = line.strip_prefix("viewer at http://").unwrap().split_once('/').unwrap();
-        Self { address: address.into(), token: query.trim_start_matches("?t=").into(), _server: server }
+        Self { address: address.into(), token: query.trim_start_matches("?t=").into(), server }
     }
 
     /// The whole response. `Host` is the viewer's own, unless it is among the headers.
