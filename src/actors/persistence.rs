@@ -5,7 +5,7 @@ use std::{collections::HashSet, mem, time::Duration};
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 
 use crate::{
-    adapters::store::{StateDir, grants, records, trust},
+    adapters::store::{StateDir, catalog::Catalog, grants, records, trust},
     domain::{error::Result, permission::Grant, task::TaskId},
     msgs::persistence::{GrantChange, PersistenceMsg},
 };
@@ -65,6 +65,9 @@ impl Actor for PersistenceActor {
         unsynced: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
         records::sync(&self.0, unsynced.drain());
+        if let Err(error) = Catalog::refresh_cache(&self.0) {
+            tracing::warn!("{error}");
+        }
         Ok(())
     }
 }

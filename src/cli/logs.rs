@@ -1,5 +1,5 @@
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     io::{self, IsTerminal, Write},
     sync::Arc,
 };
@@ -23,10 +23,11 @@ use crate::{
     domain::{
         error::{Error, Result},
         select::{Filter, Selector},
+        summary::Summary,
         task::{Task, TaskId},
         transcript::{View, Window},
     },
-    msgs::protocol::{List, Watch},
+    msgs::protocol::{List, SurveyTasks, Watch},
 };
 
 const PICKER_ROWS: usize = 20;
@@ -76,7 +77,9 @@ pub async fn logs(client: &Client, args: Args) -> Result<Exit> {
         _ if let Some(id) = relayed::resumed_task() => Selector::Id(id),
         Some(task) if filter.agent.is_none() => task.into(),
         Some(task) => {
-            Selector::Id(Selector::from(task).pick(reader.list(filter).await?.tasks.iter())?.task_id)
+            let summaries: Vec<_> =
+                reader.list(filter).await?.tasks.iter().map(|task| Summary::of(task)).collect();
+            Selector::Id(Selector::from(task).pick(summaries.iter())?.task_id)
         }
         None if io::stdin().is_terminal() && io::stderr().is_terminal() => pick(&reader, filter).await?,
         None => Selector::LatestIn { directory: client.caller.cwd.clone(), agent: filter.agent },
@@ -139,10 +142,10 @@ fn tag(task: TaskId) -> String {
 }
 
 async fn follow_all(client: &Client, filter: Filter, opening: Window) -> Result<Exit> {
-    let list = |after_revision| Box::pin(client.call(List { filter: filter.clone(), after_revision }));
-    let mut listing = list(None).await?;
+    let mut tasks = BTreeMap::new();
+    client.call(SurveyTasks).await?.apply_to(&mut tasks);
     let reader = &Reader::open(client).await?;
-    let ended = listing.tasks.iter().filter(|task| !task.is_live());
+    let ended = tasks.values().filter(|task| !task.is_live());
     let (known, mut unseen): (Vec<_>, _) =
         match relayed::progress().and_then(|progress| progress.lines.clone()) {
             Some(lines) => (lines.into_iter().collect(), Window::from_line(opening.view, 0)),
@@ -153,14 +156,17 @@ async fn follow_all(client: &Client, filter: Filter, opening: Window) -> Result<
         known.iter().map(|&(id, line)| (id, Some(line))).collect();
     relayed::page(Stream::Stdout, Note::Shown(known), || ());
     let mut followers = FuturesUnordered::new();
-    let mut changed = list(Some(listing.revision));
+    let mut changed = Box::pin(client.call(SurveyTasks));
     loop {
-        for task in listing.tasks.iter().rev() {
+        for task in tasks.values() {
             let window = match printed.get(&task.task_id) {
                 None => unseen,
                 Some(&Some(line)) if line < task.total_output_lines => Window::from_line(opening.view, line),
                 Some(_) => continue,
             };
+            if !filter.passes(&Summary::of(task)) {
+                continue;
+            }
             let id = task.task_id;
             printed.insert(id, None);
             followers.push(async move { print(reader, id, window, &tag(id), true).await });
@@ -172,8 +178,8 @@ async fn follow_all(client: &Client, filter: Filter, opening: Window) -> Result<
                 printed.insert(task.task_id, Some(line));
             }
             latest = &mut changed => {
-                listing = latest?;
-                changed = list(Some(listing.revision));
+                latest?.apply_to(&mut tasks);
+                changed.set(client.call(SurveyTasks));
             }
         }
     }

@@ -1,7 +1,6 @@
-use std::{io, sync::Arc};
+use std::{collections::HashMap, io, sync::Arc};
 
 use jiff::Timestamp;
-use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
 use super::{
@@ -15,7 +14,7 @@ use crate::{
     domain::{
         error::Result,
         select::{self, Filter},
-        task::{Status, Task},
+        task::{Status, Task, TaskId},
         text,
         usage::Usage,
     },
@@ -51,7 +50,7 @@ pub async fn tasks(client: &Client, Args { agent, status, count, format, .. }: A
         agent: agent.map(catalog::full_name),
         status,
         limit: (count > 0).then_some(count),
-        live_only: false,
+        ..Filter::default()
     };
     show(client, filter, format).await
 }
@@ -65,7 +64,7 @@ async fn show(client: &Client, filter: Filter, format: Format) -> Result<Exit> {
     let listing = Reader::open(client).await?.list(filter).await?;
     listing.warnings.iter().for_each(|warning| output::note(&paint(YELLOW, &format!("! {warning}"))));
     if format.json {
-        output::leave_if_unread(output::json(&json!({"tasks": listing.tasks})));
+        output::leave_if_unread(output::json(&HashMap::from([("tasks", listing.tasks)])));
         return Ok(Exit::Done);
     }
     output::note(&paint(DIM, &format!("state: {}", client.state.root().display())));
@@ -108,12 +107,13 @@ async fn show(client: &Client, filter: Filter, format: Format) -> Result<Exit> {
 /// Rows that are numbered, or else start with their `hosts`. Prompts are cut to fit `columns`.
 pub fn table(tasks: &[Arc<Task>], hosts: &[&str], columns: Option<usize>) -> String {
     let now = Timestamp::now();
+    let parents = tasks.iter().map(|task| (task.task_id, task.parent)).collect();
     let cells = |(index, task): (usize, &Arc<Task>)| {
         let is_denied = task.turn.status == Status::Done && !task.turn.denials.is_empty();
         let prompt = text::headline(task.title(), 200);
         [
             hosts.get(index).map_or_else(|| (index + 1).to_string(), |&host| host.into()),
-            format!("{}{}", branch(task, tasks), task.task_id),
+            format!("{}{}", branch(task.task_id, &parents), task.task_id),
             match task.turn.verdict {
                 Some(verdict) => format!("{}, {verdict}", task.state()),
                 None => if is_denied { "done, denied" } else { task.state() }.into(),
@@ -154,10 +154,9 @@ pub fn table(tasks: &[Arc<Task>], hosts: &[&str], columns: Option<usize>) -> Str
 }
 
 /// What marks a task as standing below its parent.
-fn branch(task: &Task, listed: &[Arc<Task>]) -> String {
-    let parent =
-        |task: &&Task| listed.iter().find(|other| Some(other.task_id) == task.parent).map(|parent| &**parent);
-    match std::iter::successors(Some(task), parent).take(listed.len()).count() {
+fn branch(task: TaskId, parents: &HashMap<TaskId, Option<TaskId>>) -> String {
+    let listed_parent = |task: &TaskId| parents[task].filter(|parent| parents.contains_key(parent));
+    match std::iter::successors(Some(task), listed_parent).take(parents.len()).count() {
         1 => String::new(),
         levels => format!("{}└ ", "  ".repeat(levels - 2)),
     }

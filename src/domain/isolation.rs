@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     error::{Error, Result},
+    summary::Summary,
     task::{Status, Task},
     text,
 };
@@ -41,7 +42,7 @@ impl Task {
     }
 
     pub fn belongs_to(&self, directory: &Path) -> bool {
-        self.cwd == directory || (self.isolation.is_some() && self.home() == directory)
+        Summary::of(self).belongs_to(directory)
     }
 
     /// Its worktree, unless it has none or that was removed.

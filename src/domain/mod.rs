@@ -22,6 +22,7 @@ pub mod runner;
 pub mod screen;
 pub mod select;
 pub mod settings;
+pub mod summary;
 pub mod task;
 pub mod terminal;
 pub mod text;

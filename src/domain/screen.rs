@@ -54,8 +54,6 @@ pub struct Excerpt {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hits {
     pub text: String,
-    /// The matching lines from where the search began, including those that did not fit in `text`.
-    pub count: u64,
     /// The first matching line that did not fit.
     pub next_line: Option<u64>,
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     error::{Error, Result},
     permission::REQUEST_PREFIX,
+    summary::Summary,
     task::{Status, Task, TaskId},
     text, turn,
 };
@@ -41,16 +42,16 @@ impl Selector {
         matches!(self, Self::LatestIn { .. }) || matches!(self, Self::Text(text) if text.trim() == "latest")
     }
 
-    pub fn pick<'a>(&self, tasks: impl Iterator<Item = &'a Arc<Task>> + Clone) -> Result<&'a Arc<Task>> {
-        let latest = |task: &&Arc<Task>| (task.turn.turn_started_at, task.task_id);
+    pub fn pick<'a>(&self, tasks: impl Iterator<Item = &'a Summary> + Clone) -> Result<&'a Summary> {
+        let latest = |task: &&Summary| (task.turn_started_at, task.task_id);
         // A reviewer starts after the task that it serves, and is not what the user means.
         let is_asked_for =
-            |task: &&Arc<Task>| !task.is_review || (task.parent.is_none() && task.race.is_none());
+            |task: &&Summary| !task.is_review || (task.parent.is_none() && task.race_id.is_none());
         let none = |what: String| Error::refused(what, LIST_HINT);
         match self {
             Self::Id(id) => only(&id.to_string(), tasks.filter(|task| task.task_id == *id)),
             Self::Request(id) => {
-                tasks.into_iter().find(|task| task.situation() == id).ok_or_else(|| turn::gone(id))
+                tasks.into_iter().find(|task| task.request.as_ref() == Some(id)).ok_or_else(|| turn::gone(id))
             }
             Self::LatestIn { directory, agent } => tasks
                 .filter(|task| {
@@ -67,11 +68,11 @@ impl Selector {
                     .filter(is_asked_for)
                     .max_by_key(latest)
                     .ok_or_else(|| none("there are no tasks yet".into())),
-                "running" => only("running", tasks.filter(is_asked_for).filter(|task| task.is_live())),
+                "running" => only("running", tasks.filter(is_asked_for).filter(|task| task.status.is_live())),
                 text => {
                     // `task-1` means the first task, though `task-10` starts the same way.
                     let counter = text.strip_prefix("task-").and_then(|rest| rest.parse().ok());
-                    let is_meant = |task: &&Arc<Task>| {
+                    let is_meant = |task: &&Summary| {
                         task.name.as_deref() == Some(text) || Some(task.task_id.counter) == counter
                     };
                     match tasks.clone().find(is_meant) {
@@ -102,7 +103,7 @@ impl From<String> for Selector {
     }
 }
 
-fn only<'a>(text: &str, matches: impl Iterator<Item = &'a Arc<Task>>) -> Result<&'a Arc<Task>> {
+fn only<'a>(text: &str, matches: impl Iterator<Item = &'a Summary>) -> Result<&'a Summary> {
     let text = text::headline(text, 80);
     match matches.collect::<Vec<_>>()[..] {
         [task] => Ok(task),
@@ -135,6 +136,10 @@ pub struct Filter {
     pub agent: Option<String>,
     pub status: Option<Status>,
     pub live_only: bool,
+    pub race_id: Option<String>,
+    pub collab_only: bool,
+    /// How many of the newest matches to pass over.
+    pub skip: usize,
     pub limit: Option<usize>,
 }
 
@@ -142,7 +147,7 @@ pub struct Filter {
 pub struct Listing {
     /// Newest first.
     pub tasks: Vec<Arc<Task>>,
-    /// How many passed the filter, before its limit.
+    /// How many passed the filter, shown or not.
     pub matching: usize,
     /// Records that could not be read.
     pub warnings: Vec<String>,
@@ -151,15 +156,24 @@ pub struct Listing {
 }
 
 impl Filter {
-    pub fn apply<'a>(&self, oldest_first: impl DoubleEndedIterator<Item = &'a Arc<Task>>) -> Listing {
-        let passes = |task: &&Arc<Task>| {
-            self.agent.as_ref().is_none_or(|agent| *agent == task.agent)
-                && self.status.is_none_or(|status| status == task.turn.status)
-                && (!self.live_only || task.has_processes())
-        };
-        let mut matches = oldest_first.rev().filter(passes);
-        let tasks: Vec<_> = matches.by_ref().take(self.limit.unwrap_or(usize::MAX)).cloned().collect();
-        Listing { matching: tasks.len() + matches.count(), tasks, ..Listing::default() }
+    /// The tasks to show, newest first, and how many match in all.
+    pub fn apply<'a>(
+        &self,
+        oldest_first: impl DoubleEndedIterator<Item = &'a Summary>,
+    ) -> (Vec<TaskId>, usize) {
+        let mut matches = oldest_first.rev().filter(|task| self.passes(task)).map(|task| task.task_id).fuse();
+        let skipped = matches.by_ref().take(self.skip).count();
+        let shown: Vec<_> = matches.by_ref().take(self.limit.unwrap_or(usize::MAX)).collect();
+        let matching = skipped + shown.len() + matches.count();
+        (shown, matching)
+    }
+
+    pub fn passes(&self, task: &Summary) -> bool {
+        self.agent.as_ref().is_none_or(|agent| *agent == task.agent)
+            && self.status.is_none_or(|status| status == task.status)
+            && (!self.live_only || task.has_processes)
+            && (self.race_id.is_none() || self.race_id == task.race_id)
+            && (!self.collab_only || task.has_collab_seat)
     }
 }
 
@@ -182,11 +196,12 @@ pub fn as_tree(newest_first: &[Arc<Task>]) -> Vec<Arc<Task>> {
 }
 
 /// The finished tasks to forget so that `keep` remain. Named ones are never among them.
-pub fn expired<'a>(tasks: impl Iterator<Item = &'a Arc<Task>>, keep: usize) -> Vec<TaskId> {
-    let mut finished: Vec<_> = tasks.filter(|task| !task.has_processes() && task.name.is_none()).collect();
+pub fn expired<'a>(tasks: impl Iterator<Item = &'a Summary>, keep: usize) -> Vec<&'a Summary> {
+    let mut finished: Vec<_> = tasks.filter(|task| !task.has_processes && task.name.is_none()).collect();
     let excess = finished.len().saturating_sub(keep);
     if excess > 0 {
-        finished.sort_by_key(|task| task.turn.ended_at);
+        finished.select_nth_unstable_by_key(excess - 1, |task| (task.ended_at, task.task_id));
     }
-    finished[..excess].iter().map(|task| task.task_id).collect()
+    finished.truncate(excess);
+    finished
 }

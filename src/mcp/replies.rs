@@ -204,9 +204,10 @@ pub fn paragraphs(parts: &[&str]) -> String {
     parts.iter().copied().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
+/// `listing` starts `offset` tasks from the newest.
 pub fn listing(listing: &Listing, offset: usize, most: usize) -> Answer {
     let (mut tasks, mut rows, mut room) = (Vec::new(), Vec::new(), LISTING_CHARS);
-    for task in listing.tasks.iter().take(most).skip(offset) {
+    for task in listing.tasks.iter().take(most.saturating_sub(offset)) {
         let fields = record(task, LISTED_CHARS);
         let Some(left) = room.checked_sub(fields.to_string().len()) else { break };
         room = left;

@@ -7,11 +7,12 @@ use tokio::sync::watch;
 use crate::{
     adapters::{
         socket::{self, Elections},
-        store::records,
+        store::{catalog::Catalog, records},
     },
     client::Client,
     domain::{
         error::{Error, Result},
+        select::Filter,
         task::{Task, TaskId},
     },
     msgs::protocol::{Machinery, SurveyTasks, SurveyTree},
@@ -83,15 +84,14 @@ impl Hub {
             loop {
                 let Ok(changes) = self.client.call_running(SurveyTasks).await else { return };
                 self.picture.send_modify(|picture| {
-                    picture.tasks.retain(|id, _| !changes.is_whole && !changes.removed.contains(id));
-                    picture.tasks.extend(changes.changed.into_iter().map(|task| (task.task_id, task)));
+                    changes.apply_to(&mut picture.tasks);
                     (picture.warnings, picture.has_tasks) = (changes.warnings, true);
                 });
             }
         };
         tokio::select! { () = tasks => {}, () = self.follow_machinery() => {} }
         let (state, daemon) = (&self.client.state, self.client.has_daemon().await);
-        let stored = records::load(state);
+        let stored = Catalog::load(state).map(|stored| stored.list(&Filter::default()));
         let problems = [daemon.as_ref().err(), stored.as_ref().err()]
             .into_iter()
             .flatten()
@@ -107,8 +107,8 @@ impl Hub {
             }
         };
         self.picture.send_replace(Picture {
-            tasks: stored.tasks.into_iter().map(|(id, task)| (id, truth(task))).collect(),
-            warnings: [problems, stored.unreadable].concat(),
+            tasks: stored.tasks.into_iter().map(|task| (task.task_id, truth(task))).collect(),
+            warnings: [problems, stored.warnings].concat(),
             has_tasks: true,
             machinery: None,
         });

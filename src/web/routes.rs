@@ -11,7 +11,7 @@ use axum::{
     routing::{get, post},
 };
 use jiff::{ToSpan, civil::Date};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
@@ -31,7 +31,7 @@ use crate::{
         permission::Verdict,
         review,
         select::Selector,
-        task::TaskId,
+        task::{Task, TaskId},
         transcript::Window,
     },
     msgs::protocol::{Answer, Cancel, Conversation, Presence, Prompt, Undo},
@@ -90,9 +90,18 @@ async fn page(State(hub): Shared) -> Html<String> {
     Html(assets::PAGE.replace("\"overview\"", &overview.replace('<', "\\u003c")))
 }
 
-async fn tasks(State(hub): Shared) -> Json<Value> {
+#[derive(Serialize)]
+struct Records {
+    tasks: Vec<Arc<Task>>,
+    warnings: Vec<String>,
+}
+
+async fn tasks(State(hub): Shared) -> Json<Records> {
     let picture = hub.picture.borrow();
-    Json(json!({"tasks": picture.tasks.values().rev().collect::<Vec<_>>(), "warnings": picture.warnings}))
+    Json(Records {
+        tasks: picture.tasks.values().rev().cloned().collect(),
+        warnings: picture.warnings.clone(),
+    })
 }
 
 async fn task(State(hub): Shared, Query(about): Query<About>) -> Result<Json<Details>> {

@@ -17,12 +17,12 @@ use crate::{
     adapters::{
         audit,
         git::User,
-        store::{records::Records, transcript::Transcript},
+        store::{catalog::Catalog, transcript::Transcript},
     },
     domain::{
         error::{Error, ErrorKind, Result},
         queue::{Claim, Queue, Ticket},
-        select::{Filter, Listing},
+        select::{Filter, Listing, Selector},
         task::{Status, Task, TaskId},
         transcript::{Kind, Lines},
         turn,
@@ -41,7 +41,7 @@ pub struct RegistryActor;
 pub struct Registry {
     myself: ActorRef<RegistryMsg>,
     services: Services,
-    records: Records,
+    catalog: Catalog,
     turns: HashMap<TaskId, Entry>,
     queue: Queue,
     worktrees: worktrees::Worktrees,
@@ -82,8 +82,8 @@ impl Actor for RegistryActor {
     ) -> Result<Registry, ActorProcessingErr> {
         Ok(Registry {
             myself,
+            catalog: Catalog::empty(&services.state),
             services,
-            records: Records::default(),
             turns: HashMap::new(),
             queue: Queue::default(),
             worktrees: worktrees::Worktrees::default(),
@@ -102,7 +102,7 @@ impl Actor for RegistryActor {
         _: ActorRef<RegistryMsg>,
         registry: &mut Registry,
     ) -> Result<(), ActorProcessingErr> {
-        registry.records = recovery::recover(&registry.services).await?;
+        registry.catalog = recovery::recover(&registry.services).await?;
         registry.services.root.busy(false);
         Ok(())
     }
@@ -119,9 +119,9 @@ impl Actor for RegistryActor {
                 Err(error) => drop(reply.send(Err(error))),
             },
             RegistryMsg::Find(selector, reply) => {
-                let found = selector.pick(registry.records.tasks.values()).map(|task| Found {
-                    task: task.clone(),
+                let found = registry.catalog.find(&selector).map(|task| Found {
                     live: registry.admitted(task.task_id).map(|entry| entry.live.clone()),
+                    task,
                 });
                 let _ = reply.send(found);
             }
@@ -219,15 +219,14 @@ impl Registry {
         let now = Timestamp::now();
         if task.turns == 0 {
             self.check_name_is_free(&task)?;
-            self.records.highest_counter += 1;
-            task.task_id = TaskId { counter: self.records.highest_counter, random: fastrand::u32(..) };
+            self.catalog.highest_counter += 1;
+            task.task_id = TaskId { counter: self.catalog.highest_counter, random: fastrand::u32(..) };
             task.started_at = now;
         } else if self.turns.contains_key(&task.task_id)
-            || self
-                .records
-                .tasks
-                .get(&task.task_id)
-                .is_none_or(|known| known.turn != task.turn || known.isolation != task.isolation)
+            || !self
+                .catalog
+                .find(&Selector::Id(task.task_id))
+                .is_ok_and(|known| known.turn == task.turn && known.isolation == task.isolation)
         {
             let message = format!("{} is in the middle of a turn", task.task_id);
             return Err(Error::new(ErrorKind::Busy, message, "wait for it to end, or cancel it"));
@@ -298,10 +297,12 @@ impl Registry {
 
     fn check_name_is_free(&self, task: &Task) -> Result<()> {
         let Some(name) = &task.name else { return Ok(()) };
-        let unsaved = self.turns.values().map(|entry| entry.draft.borrow().clone());
-        match self.records.tasks.values().cloned().chain(unsaved).find(|other| other.name == task.name) {
+        let saved =
+            self.catalog.summaries().filter(|other| other.name == task.name).map(|other| other.task_id);
+        let unsaved = self.turns.iter().filter(|(_, entry)| entry.draft.borrow().name == task.name);
+        match saved.chain(unsaved.map(|(&id, _)| id)).next() {
             Some(other) => Err(Error::refused(
-                format!("the name `{name}` belongs to {}", other.task_id),
+                format!("the name `{name}` belongs to {other}"),
                 format!("choose another, or continue that task (`supervise -r {name} MESSAGE`)"),
             )),
             None => Ok(()),
@@ -313,13 +314,13 @@ impl Registry {
     }
 
     fn list(&self, filter: &Filter) -> Listing {
-        let mut listing = filter.apply(self.records.tasks.values());
+        let mut listing = self.catalog.list(filter);
         for task in &mut listing.tasks {
             if let Some(entry) = self.admitted(task.task_id) {
                 Arc::make_mut(task).total_output_lines = entry.live.feed.total_lines();
             }
         }
-        Listing { warnings: self.records.unreadable.clone(), revision: self.revision, ..listing }
+        Listing { revision: self.revision, ..listing }
     }
 
     fn save_latest(&mut self, id: TaskId) {
@@ -368,7 +369,7 @@ impl Registry {
         let published = entry.published.clone();
         let task = self.with_spared(task);
         published.send_replace(task.clone());
-        self.records.tasks.insert(id, task.clone());
+        self.catalog.insert(task.clone());
         if task.is_live() {
             self.save_latest(id);
         } else {

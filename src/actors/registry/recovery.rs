@@ -11,11 +11,7 @@ use crate::{
         process::sweep,
         settings,
         snapshots::{self, Coverage, Store},
-        store::{
-            StateDir, TaskFile, files,
-            records::{self, Records},
-            terminals::TerminalDirectory,
-        },
+        store::{StateDir, TaskFile, catalog::Catalog, files, records, terminals::TerminalDirectory},
     },
     domain::{
         environment::Environment,
@@ -29,11 +25,10 @@ use crate::{
 const KEEPER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Turns that were live become `interrupted`, once nothing of them is left. None is run again.
-pub async fn recover(services: &Services) -> Result<Records> {
-    let mut records = records::load(&services.state)?;
-    records.unreadable.iter().for_each(|problem| tracing::warn!("{problem}"));
-    let orphaned: Vec<Arc<Task>> =
-        records.tasks.values().filter(|task| task.has_processes()).cloned().collect();
+pub async fn recover(services: &Services) -> Result<Catalog> {
+    let mut catalog = Catalog::load(&services.state)?;
+    catalog.unreadable.iter().for_each(|problem| tracing::warn!("{problem}"));
+    let orphaned = catalog.with_processes();
     let terminals = TerminalDirectory::left_over(&services.state);
     if !(orphaned.is_empty() && terminals.is_empty()) {
         let (state, tasks) = (services.state.clone(), orphaned.clone());
@@ -53,9 +48,9 @@ pub async fn recover(services: &Services) -> Result<Records> {
         if let Err(error) = services.persistence.save(&task).await {
             tracing::error!("{error}");
         }
-        records.tasks.insert(task.task_id, task);
+        catalog.insert(task);
     }
-    Ok(records)
+    Ok(catalog)
 }
 
 /// Takes the snapshot that the turn's end was owed, before any other turn can write.

@@ -7,7 +7,10 @@ use tokio_util::sync::CancellationToken;
 use super::Registry;
 use crate::{
     adapters::process::link::{Link, Report},
-    domain::task::{Process, Task, TaskId},
+    domain::{
+        select::Selector,
+        task::{Process, Task, TaskId},
+    },
     msgs::registry::RegistryMsg,
 };
 
@@ -53,8 +56,8 @@ impl Registry {
         let id = spared.task;
         spared.processes = processes;
         self.spared.retain(|spared| !spared.processes.is_empty());
-        if let Some(task) = self.records.tasks.get(&id) {
-            self.records.tasks.insert(id, self.with_spared(task.clone()));
+        if let Ok(task) = self.catalog.find(&Selector::Id(id)) {
+            self.catalog.insert(self.with_spared(task));
         }
         self.report_use();
         self.announce();

@@ -41,7 +41,7 @@ impl Worktrees {
 
 impl Registry {
     pub(super) fn reserve(&mut self, selector: &Selector) -> Result<Reservation> {
-        let task = selector.pick(self.records.tasks.values())?.clone();
+        let task = self.catalog.find(selector)?;
         let id = task.task_id;
         task.worktree()?;
         if self.turns.contains_key(&id) {
@@ -57,7 +57,7 @@ impl Registry {
     pub(super) fn amended(&mut self, task: Arc<Task>) {
         // A restart forgets reservations, so a turn may have begun.
         if !self.turns.contains_key(&task.task_id) {
-            self.records.tasks.insert(task.task_id, task);
+            self.catalog.insert(task);
             self.announce();
         }
     }
@@ -65,10 +65,10 @@ impl Registry {
     /// Forgets the oldest tasks, so that `keep` remain beside those that hold work.
     pub(super) fn prune(&mut self, keep: usize, user: &User) {
         let counts = |id| !self.turns.contains_key(id) && !self.worktrees.spared.contains(id);
-        let expired = select::expired(self.records.tasks.values().filter(|task| counts(&task.task_id)), keep);
-        let has_worktree =
-            |id: &TaskId| self.records.tasks.get(id).is_some_and(|task| task.worktree().is_ok());
-        let (isolated, plain): (Vec<_>, Vec<_>) = expired.into_iter().partition(has_worktree);
+        let expired = select::expired(self.catalog.summaries().filter(|task| counts(&task.task_id)), keep);
+        let [isolated, plain]: [Vec<_>; 2] = [true, false].map(|has_worktree| {
+            expired.iter().filter(|task| task.has_worktree == has_worktree).map(|task| task.task_id).collect()
+        });
         self.forget(plain);
         for id in isolated {
             let Ok(reservation) = self.reserve(&Selector::Id(id)) else { continue };
@@ -92,7 +92,7 @@ impl Registry {
 
     fn forget(&mut self, tasks: Vec<TaskId>) {
         if !tasks.is_empty() {
-            self.records.tasks.retain(|id, _| !tasks.contains(id));
+            tasks.iter().for_each(|&id| self.catalog.remove(id));
             let persistence = self.services.persistence.clone();
             tokio::spawn(async move { persistence.remove(tasks).await });
         }

@@ -55,9 +55,9 @@ impl Archive {
         Ok(page)
     }
 
-    /// Wrapped rows are one line here, numbered by its first row.
+    /// Wrapped rows are one line here, numbered by its first row. It ends when no more hits fit.
     pub fn search(&self, pattern: &str, from_line: u64, max_bytes: usize) -> Result<Hits> {
-        let mut search = Search::new(pattern::compile(pattern)?, from_line, max_bytes);
+        let mut search = Search::new(pattern, from_line, max_bytes)?;
         let (mut line, mut next_row) = (Line::default(), 0);
         // Starting early gives the first hit its context.
         let early = from_line.saturating_sub(64);
@@ -66,15 +66,23 @@ impl Archive {
                 search.take_unfinished(&mut line);
             }
             next_row = start.line;
-            for (row, wraps) in history::split(&rows) {
+            let (mut rest, mut may_skip) = (&rows[..], search.can_skip);
+            while let Some((row, wraps)) = history::split(rest).next() {
                 if line.text.is_empty() {
                     line.number = next_row;
                 }
-                next_row += 1;
+                (next_row, rest) = (next_row + 1, &rest[row.len() + 1..]);
                 line.text.extend_from_slice(row);
                 if !wraps || line.text.len() > MAX_LINE_BYTES {
                     search.take(&mut line);
                 }
+                if !wraps && !search.owes_context() && mem::take(&mut may_skip) {
+                    let skipped = rest.split_off(..search.needless_bytes(rest)).unwrap_or_default();
+                    next_row += history::count_rows(skipped);
+                }
+            }
+            if search.hits.next_line.is_some() {
+                break;
             }
         }
         search.take_unfinished(&mut line);
@@ -92,6 +100,9 @@ struct Line {
 
 struct Search {
     regex: Regex,
+    /// One look at many lines can rule them all out.
+    can_skip: bool,
+    joined: Vec<u8>,
     from_line: u64,
     max_bytes: usize,
     /// The latest lines. A hit is written out once those after it are here too.
@@ -100,8 +111,23 @@ struct Search {
 }
 
 impl Search {
-    fn new(regex: Regex, from_line: u64, max_bytes: usize) -> Self {
-        Self { regex, from_line, max_bytes, lines: VecDeque::new(), hits: Hits::default() }
+    fn new(pattern: &str, from_line: u64, max_bytes: usize) -> Result<Self> {
+        let (regex, can_skip) = (pattern::compile(pattern)?, pattern::matches_among_lines(pattern));
+        let (joined, lines, hits) = Default::default();
+        Ok(Self { regex, can_skip, joined, from_line, max_bytes, lines, hits })
+    }
+
+    fn owes_context(&self) -> bool {
+        self.lines.iter().rev().take(CONTEXT_LINES).any(|line| line.hit.is_some())
+    }
+
+    /// If these rows have no match, all but the last lines, which a later hit may need as its context.
+    fn needless_bytes(&mut self, rows: &[u8]) -> usize {
+        history::join_wrapped(rows, &mut self.joined);
+        if self.regex.is_match(&self.joined) {
+            return 0;
+        }
+        memchr::memrchr_iter(b'\n', rows).nth(CONTEXT_LINES).map_or(0, |newline| newline + 1)
     }
 
     /// Leaves an empty line in its place.
@@ -124,11 +150,7 @@ impl Search {
 
     fn report(&mut self, index: usize) {
         let Line { number, hit: Some(_), .. } = self.lines[index] else { return };
-        if number < self.from_line {
-            return;
-        }
-        self.hits.count += 1;
-        if self.hits.next_line.is_some() {
+        if number < self.from_line || self.hits.next_line.is_some() {
             return;
         }
         let mut entry = String::new();

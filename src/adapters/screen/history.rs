@@ -177,3 +177,17 @@ pub fn split(text: &[u8]) -> impl Iterator<Item = (&[u8], bool)> {
         (row, text[end] == WRAP)
     })
 }
+
+pub fn count_rows(text: &[u8]) -> u64 {
+    (memchr::memchr_iter(b'\n', text).count() + memchr::memchr_iter(WRAP, text).count()) as u64
+}
+
+/// Fills `lines` with the same text, its wrapped rows joined.
+pub fn join_wrapped(text: &[u8], lines: &mut Vec<u8>) {
+    lines.clear();
+    let mut start = 0;
+    for end in memchr::memchr_iter(WRAP, text).chain([text.len()]) {
+        lines.extend_from_slice(&text[start..end]);
+        start = end + 1;
+    }
+}

@@ -28,3 +28,9 @@ pub fn compile(pattern: &str) -> Result<Regex> {
         _ => bad("it is too complex", "use smaller repeat counts"),
     })
 }
+
+/// Whether a match in a line is sure to be one among other lines too. `\A` and `\z` make it not so.
+pub fn matches_among_lines(pattern: &str) -> bool {
+    let parsed = regex_syntax::ParserBuilder::new().multi_line(true).utf8(false).build().parse(pattern);
+    parsed.is_ok_and(|parsed| !parsed.properties().look_set().contains_anchor_haystack())
+}

@@ -1,11 +1,13 @@
 //! The state directory. `docs/architecture.md` describes its files.
 
+pub mod catalog;
 pub mod feed;
 pub mod files;
 pub mod grants;
 pub mod ledger;
 pub mod pairing;
 pub mod records;
+mod summaries;
 pub mod terminals;
 pub mod transcript;
 pub mod trust;
@@ -100,6 +102,10 @@ impl StateDir {
 
     pub fn tasks(&self) -> PathBuf {
         self.0.join("tasks")
+    }
+
+    pub fn summaries(&self) -> PathBuf {
+        self.0.join("summaries")
     }
 
     /// Whether `supervise open` has handed the task to a person.

@@ -1,6 +1,6 @@
 //! Task records on disk.
 
-use std::{collections::BTreeMap, fs, io, path::Path, sync::Arc};
+use std::{fs, io, path::Path};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use crate::{
 };
 
 const FORMAT: u32 = 1;
-/// Every record stays in the daemon's memory, so a longer result gets a file of its own.
+/// A record stays in the daemon's memory, so a longer result gets a file of its own.
 const RESULT_BYTES: usize = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
@@ -25,37 +25,15 @@ struct Stored<T> {
     task: T,
 }
 
-#[derive(Default)]
-pub struct Records {
-    pub tasks: BTreeMap<TaskId, Arc<Task>>,
-    /// One line for each record that could not be read. Those files are left as they are.
-    pub unreadable: Vec<String>,
-    pub highest_counter: u64,
+pub fn read(state: &StateDir, id: TaskId) -> Result<Task> {
+    let path = state.task_file(id, TaskFile::Record);
+    let task = parse(&path).map_err(|reason| {
+        Error::refused(format!("{} is left out: {reason}", path.display()), "repair the file, or delete it")
+    })?;
+    Ok(Task { task_id: id, ..task })
 }
 
-pub fn load(state: &StateDir) -> Result<Records> {
-    let mut records = Records::default();
-    let entries = match fs::read_dir(state.tasks()) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(records),
-        entries => entries.doing("read", &state.tasks())?,
-    };
-    for entry in entries {
-        let name = entry.doing("read", &state.tasks())?.file_name();
-        let Some(id) = name.to_str().and_then(|name| name.strip_suffix(".json")?.parse::<TaskId>().ok())
-        else {
-            continue;
-        };
-        records.highest_counter = records.highest_counter.max(id.counter);
-        let path = state.task_file(id, TaskFile::Record);
-        match read(&path) {
-            Ok(task) => drop(records.tasks.insert(id, Arc::new(Task { task_id: id, ..task }))),
-            Err(reason) => records.unreadable.push(format!("{} is left out: {reason}", path.display())),
-        }
-    }
-    Ok(records)
-}
-
-fn read(path: &Path) -> Result<Task, String> {
+fn parse(path: &Path) -> Result<Task, String> {
     let text = fs::read_to_string(path).map_err(|error| error.to_string())?;
     let newer = || "it was written by a newer supervise".to_owned();
     match serde_json::from_str::<Stored<Task>>(&text) {

@@ -24,6 +24,8 @@ use crate::{
 
 const CHANGE_WAIT: Duration = Duration::from_secs(25);
 const DEFAULT_LINES: u64 = 400;
+/// About as many of the shortest records as fit in a reply.
+const MOST_LISTED: usize = 50;
 const MOST_WATCHED: usize = 100;
 
 #[derive(Deserialize, JsonSchema)]
@@ -201,7 +203,7 @@ pub struct ListTasks {
 
 pub async fn list_tasks(invocation: Invocation, ListTasks { offset }: ListTasks) -> Result<Answer> {
     let most = invocation.client.settings()?.listed_tasks.map_or(usize::MAX, Into::into);
-    let filter = Filter { limit: Some(offset.saturating_add(100)), ..Filter::default() };
+    let filter = Filter { skip: offset, limit: Some(MOST_LISTED), ..Filter::default() };
     Ok(replies::listing(&invocation.client.call(List { filter, after_revision: None }).await?, offset, most))
 }
 

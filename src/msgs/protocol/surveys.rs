@@ -1,6 +1,6 @@
 //! The calls of a viewer that keeps a picture of everything.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,16 @@ pub struct TaskChanges {
     pub changed: Vec<Arc<Task>>,
     pub removed: Vec<TaskId>,
     pub warnings: Vec<String>,
+}
+
+impl TaskChanges {
+    pub fn apply_to(&self, tasks: &mut BTreeMap<TaskId, Arc<Task>>) {
+        if self.is_whole {
+            tasks.clear();
+        }
+        self.removed.iter().for_each(|id| drop(tasks.remove(id)));
+        tasks.extend(self.changed.iter().map(|task| (task.task_id, task.clone())));
+    }
 }
 
 /// Waits for a terminal or the tree to stir, after the count that was seen.

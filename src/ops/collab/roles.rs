@@ -47,7 +47,8 @@ async fn find_or_start(context: &Context, top: &Path, call: &FillRole) -> Result
     let claim = mode.history.iter().find(|step| step.step == call.step && step.state == call.role.at_work());
     let claim = claim.filter(|_| mode.phase.as_ref() == Some(&call.phase)).ok_or_else(moved_on)?;
     let seat = Seat { phase: call.phase.clone(), role: call.role, claimed_at: claim.at };
-    let tasks = context.services.registry.list(&Filter::default(), None).await?.tasks;
+    let tasks =
+        context.services.registry.list(&Filter { collab_only: true, ..Filter::default() }, None).await?.tasks;
     if let Some(task) = tasks.into_iter().find(|task| task.cwd == top && task.collab.as_ref() == Some(&seat))
     {
         return Ok((task, seat));

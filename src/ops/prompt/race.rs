@@ -140,7 +140,8 @@ pub async fn watch_race(
 async fn standings(context: &Context, race_id: &str, after: Option<u64>) -> Result<Standings> {
     // It is read first, so that a race that is over has all its tasks in the listing.
     let is_steered = context.services.races.is_steered(race_id);
-    let listing = context.services.registry.list(&Filter::default(), after).await?;
+    let filter = Filter { race_id: Some(race_id.into()), ..Filter::default() };
+    let listing = context.services.registry.list(&filter, after).await?;
     let standings = Standings::of(race_id, &listing.tasks, is_steered, listing.revision);
     if standings.entrants.is_empty() {
         return Err(Error::refused(

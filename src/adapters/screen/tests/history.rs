@@ -36,7 +36,7 @@ fn a_failed_write_leaves_a_gap_and_nothing_worse() {
     assert!(screen.print_lines(3000).text().ends_with("line 2999 of the output"));
     fs::create_dir(screen.directory.path()).unwrap();
     let hits = screen.print_lines(3000).archive().search("line 7 ", 0, 1000).unwrap();
-    assert!(hits.count == 1 && hits.text.contains(">>> L3007: line 7 "), "{hits:?}");
+    assert!(hits.text.matches(">>>").count() == 1 && hits.text.contains(">>> L3007: line 7 "), "{hits:?}");
 }
 
 #[test]
@@ -56,12 +56,25 @@ fn a_search_shows_each_hit_in_context() {
         "    L1: b\n    L2: c\n>>> L3: ERROR one\n    L5: error\n    L6: d\n---",
         "    L2: c\n    L3: ERROR one\n>>> L5: error\n    L6: d\n---",
     ];
-    assert_eq!((hits.text, hits.count, hits.next_line), (expected.join("\n"), 2, None));
+    assert_eq!((hits.text, hits.next_line), (expected.join("\n"), None));
 
     let first = archive.search("^error", 0, 80).unwrap();
-    assert_eq!((first.text.as_str(), first.count, first.next_line), (expected[0], 2, Some(5)));
+    assert_eq!((first.text.as_str(), first.next_line), (expected[0], Some(5)));
     assert_eq!(archive.search("^error", 5, 80).unwrap().text, expected[1]);
     assert_eq!(archive.search("absent", 0, 80).unwrap().text, "(no matches found)");
+}
+
+#[test]
+fn skipping_what_has_no_match_changes_no_hit_and_no_context() {
+    // Every line wraps, and so straddles two blocks of history now and then.
+    let line = |number| format!("{number:04} {}end\n", "x".repeat(700 + number % 300));
+    let mut screen = Fixture::new(200, 4);
+    let archive = screen.print(&(0..120).map(line).collect::<String>()).archive();
+    for number in 0..120 {
+        let [skipping, by_line] = [format!("^{number:04} x+end$"), format!(r"\A{number:04} x+end\z")]
+            .map(|pattern| archive.search(&pattern, 0, 10_000).unwrap());
+        assert_eq!((skipping.text.matches(">>>").count(), &skipping), (1, &by_line));
+    }
 }
 
 #[test]
@@ -69,7 +82,11 @@ fn a_hit_in_a_long_line_is_shown_where_it_is() {
     let padding = "x".repeat(50_000);
     let hits =
         Fixture::showing(&format!("{padding}needle{padding}")).archive().search("needle", 0, 1000).unwrap();
-    assert!(hits.count == 1 && hits.text.starts_with(">>> L0: …x") && hits.text.contains("xneedlex"));
+    assert!(
+        hits.text.matches(">>>").count() == 1
+            && hits.text.starts_with(">>> L0: …x")
+            && hits.text.contains("xneedlex")
+    );
 }
 
 #[test]
