@@ -25,8 +25,9 @@ pub fn through_supervise(script: Script, clients: usize) -> f64 {
     world.configure(&format!("[agents.lines]\ncommand = {}", json!(agent)));
     let task = world.start(["lines", "count"]);
     let (senders, receivers) = pairs(clients);
-    let follow =
-        |sender| world.command(["logs", "--raw", "-n", "-1", &task.id]).stdout(OwnedFd::from(sender)).spawn();
+    let follow = |sender| {
+        world.command(["logs", "--raw", "-n", "-1", task.id()]).stdout(OwnedFd::from(sender)).spawn()
+    };
     let followers: Vec<_> = senders.into_iter().map(follow).collect();
     eventually("every client has connected", || world.daemon_status()["clients"] == clients);
     let rate = receive(script, receivers, &gate);

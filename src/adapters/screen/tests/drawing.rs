@@ -106,7 +106,7 @@ fn wide_characters_take_two_cells_and_wrap_whole() {
     let mut screen = Fixture::new(5, 1);
     assert_eq!(screen.print("日本語!").everything(), "日本\n語!");
     assert_eq!(screen.view().cursor, Cursor { row: 0, col: 3 });
-    assert_eq!(screen.archive().search("日本語", 0, 100).unwrap().count, 1);
+    assert_eq!(screen.archive().search("日本語", 0, 100).unwrap().text.matches(">>>").count(), 1);
 }
 
 #[test]

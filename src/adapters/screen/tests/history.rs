@@ -67,7 +67,7 @@ fn a_search_shows_each_hit_in_context() {
 #[test]
 fn skipping_what_has_no_match_changes_no_hit_and_no_context() {
     // Every line wraps, and so straddles two blocks of history now and then.
-    let line = |number| format!("{number:04} {}end\n", "x".repeat(700 + number % 300));
+    let line = |number: usize| format!("{number:04} {}end\n", "x".repeat(700 + number % 300));
     let mut screen = Fixture::new(200, 4);
     let archive = screen.print(&(0..120).map(line).collect::<String>()).archive();
     for number in 0..120 {
