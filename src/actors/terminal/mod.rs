@@ -38,8 +38,8 @@ use crate::{
 
 /// A flood is taken in pieces of this size, between which everything else gets its turn.
 const READ_BYTES: usize = 64 << 10;
-/// A few bytes can repaint a million cells, so a piece is bounded in time too.
-const DRAWING_TIME: Duration = Duration::from_millis(2);
+/// A program can trickle, and a few bytes can repaint a million cells, so a piece is bounded in time too.
+const PIECE_TIME: Duration = Duration::from_millis(1);
 /// A terminal holds far less. More after the exit comes from something beyond our reach.
 const LAST_WORDS_BYTES: u64 = 1 << 20;
 /// A close waits no longer than this for output that is slow to draw.
@@ -266,25 +266,34 @@ impl State {
     /// Whether there was any.
     fn read_output(&mut self) -> bool {
         thread_local!(static BUFFER: RefCell<Vec<u8>> = vec![0; READ_BYTES].into());
+        let deadline = Instant::now() + PIECE_TIME;
         if !self.undrawn.is_empty() {
             let undrawn = std::mem::take(&mut self.undrawn);
-            self.draw(&undrawn);
+            self.draw(&undrawn, deadline);
             return true;
         }
         BUFFER.with_borrow_mut(|buffer| {
-            let count = self.pty.read(buffer);
-            if count > 0 {
-                self.recording.output(&buffer[..count]);
-                self.record.bytes_received += count as u64;
-                self.record.last_activity = Timestamp::now();
-                self.draw(&buffer[..count]);
+            let mut filled = 0;
+            // A terminal holds only a few KiB. Each read is drawn at once, while the program refills it.
+            while let count @ 1.. = self.pty.read(&mut buffer[filled..]) {
+                self.draw(&buffer[filled..][..count], deadline);
+                filled += count;
+                if filled == buffer.len() || Instant::now() >= deadline {
+                    break;
+                }
             }
-            count > 0
+            if filled > 0 {
+                self.recording.output(&buffer[..filled]);
+                self.record.bytes_received += filled as u64;
+                self.record.last_activity = Timestamp::now();
+            }
+            filled > 0
         })
     }
 
-    fn draw(&mut self, bytes: &[u8]) {
-        let drawn = self.screen.feed_until(bytes, Instant::now() + DRAWING_TIME);
+    /// Leaves some undrawn only if the deadline has passed.
+    fn draw(&mut self, bytes: &[u8], deadline: Instant) {
+        let drawn = self.screen.feed_until(bytes, deadline);
         self.undrawn = bytes[drawn..].to_vec();
         self.typing.reply(&self.screen.take_replies());
         self.watchfulness.heard(Instant::now());

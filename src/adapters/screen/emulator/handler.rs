@@ -209,6 +209,9 @@ impl Emulator {
     fn show_alternate(&mut self, is_wanted: bool) {
         if self.has(TermMode::ALT_SCREEN) != is_wanted {
             self.keep_frame();
+            if is_wanted {
+                self.fit_hidden_grid(self.size());
+            }
             self.term.swap_alt();
         }
     }

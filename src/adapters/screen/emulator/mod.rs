@@ -37,7 +37,7 @@ impl Emulator {
     pub fn new(size: Size, history: History) -> Self {
         let replies = Replies::default();
         let config = Config { scrolling_history: 0, osc52: Osc52::Disabled, ..Config::default() };
-        Self {
+        let mut emulator = Self {
             term: Term::new(config, &size, replies.clone()),
             replies,
             history,
@@ -46,7 +46,19 @@ impl Emulator {
             reports_other_keys: false,
             scroll_region: 0..size.screen_lines(),
             charset: CharsetIndex::G0,
-        }
+        };
+        // Most programs never use the alternate screen, which is half of a terminal's memory.
+        emulator.fit_hidden_grid(Size { cols: 2, rows: 1 });
+        emulator
+    }
+
+    /// If it has another size, it loses its contents.
+    fn fit_hidden_grid(&mut self, size: Size) {
+        self.with_hidden_grid(|_, grid| {
+            if (grid.screen_lines(), grid.columns()) != (size.screen_lines(), size.columns()) {
+                *grid = Grid::new(size.screen_lines(), size.columns(), 0);
+            }
+        });
     }
 
     pub fn size(&self) -> Size {

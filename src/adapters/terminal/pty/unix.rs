@@ -6,7 +6,7 @@ use std::{
     os::{fd::AsFd, unix::fs::OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use portable_pty::{MasterPty, native_pty_system};
@@ -21,9 +21,6 @@ use crate::{
     adapters::platform,
     domain::{screen::Size, terminal::Readiness},
 };
-
-/// A program can refill the terminal as fast as it is read, and yet take long to fill a buffer.
-const READING_TIME: Duration = Duration::from_micros(250);
 
 pub struct Pty {
     master: Box<dyn MasterPty + Send>,
@@ -56,21 +53,14 @@ impl Pty {
         self.master.resize(pty_size(size)).map_err(io::Error::other)
     }
 
-    /// Reads until `buffer` is full, time is up or nothing is left, including output that is still
-    /// on its way. Only 0 means that nothing is left.
+    /// Only 0 means that nothing is left, not even output that is still on its way.
     pub fn read(&self, buffer: &mut [u8]) -> usize {
-        let (mut filled, started) = (0, Instant::now());
-        while filled < buffer.len() && (filled == 0 || started.elapsed() < READING_TIME) {
-            match rustix::io::read(&*self.stream, &mut buffer[filled..]) {
-                Ok(count @ 1..) => filled += count,
-                _ => {
-                    // Tells the runtime that the readiness it knew of is used up.
-                    let _ = self.stream.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
-                    break;
-                }
-            }
+        let count = rustix::io::read(&*self.stream, buffer).unwrap_or(0);
+        if count == 0 {
+            // Tells the runtime that the readiness it knew of is used up.
+            let _ = self.stream.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
         }
-        filled
+        count
     }
 
     /// How many of the bytes the terminal had room for.
