@@ -152,40 +152,67 @@ impl<'a> Entry<'a> {
     }
 
     pub fn line(&self, task_id: Option<TaskId>, by: Option<&By>) -> String {
+        let mut batch = Batch::new(task_id);
+        batch.add(self, by);
+        batch.into_lines()
+    }
+}
+
+/// Entries of one moment and one task.
+struct Batch {
+    ts: String,
+    task_id: Option<String>,
+    json: Vec<u8>,
+}
+
+impl Batch {
+    fn new(task_id: Option<TaskId>) -> Self {
+        Self { ts: Timestamp::now().to_string(), task_id: task_id.map(|id| id.to_string()), json: Vec::new() }
+    }
+
+    fn add(&mut self, entry: &Entry, by: Option<&By>) {
         #[derive(Serialize)]
         struct Line<'a> {
-            ts: Timestamp,
+            ts: &'a str,
             #[serde(skip_serializing_if = "Option::is_none")]
-            task_id: Option<TaskId>,
+            task_id: Option<&'a str>,
             #[serde(flatten)]
             entry: &'a Entry<'a>,
             #[serde(skip_serializing_if = "Option::is_none")]
             by: Option<&'a By>,
         }
-        let line = serde_json::to_string(&Line { ts: Timestamp::now(), task_id, entry: self, by });
-        line.map(|line| format!("{}\n", text::inert_json(&line))).unwrap_or_default()
+        let (line, start) =
+            (Line { ts: &self.ts, task_id: self.task_id.as_deref(), entry, by }, self.json.len());
+        match serde_json::to_writer(&mut self.json, &line) {
+            Ok(()) => self.json.push(b'\n'),
+            Err(_) => self.json.truncate(start),
+        }
+    }
+
+    fn into_lines(self) -> String {
+        text::inert_json(&text::decode(&self.json)).into()
     }
 }
 
 /// The entries for the tool calls in a stretch of transcript.
 pub fn tool_entries(task: TaskId, lines: &Lines) -> String {
-    let mut entries = String::new();
+    let mut batch = None;
+    let mut add = |entry: Entry| batch.get_or_insert_with(|| Batch::new(Some(task))).add(&entry, None);
     let is_of_tool = |line: &&[u8]| View::has_any(line, &[Kind::Tool, Kind::ToolResult, Kind::ToolFailure]);
     for line in lines.after(0).filter(is_of_tool) {
         View::Compact.items(line, |kind, shown| match kind {
             Kind::Tool => {
                 let (tool, input) = shown.split_once(": ").unwrap_or((&shown, ""));
-                entries += &Entry::ToolUse { tool, input: &text::clip(input, 400) }.line(Some(task), None);
+                add(Entry::ToolUse { tool, input: &text::clip(input, 400) });
             }
-            Kind::ToolResult | Kind::ToolFailure => {
-                let is_error = kind == Kind::ToolFailure;
-                entries +=
-                    &Entry::ToolResult { is_error, output: &text::clip(&shown, 500) }.line(Some(task), None);
-            }
+            Kind::ToolResult | Kind::ToolFailure => add(Entry::ToolResult {
+                is_error: kind == Kind::ToolFailure,
+                output: &text::clip(&shown, 500),
+            }),
             _ => {}
         });
     }
-    entries
+    batch.map(Batch::into_lines).unwrap_or_default()
 }
 
 /// The file is opened each time, so that it can be moved away. Only our own is rotated.

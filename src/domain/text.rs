@@ -94,7 +94,7 @@ pub fn exact_lines(text: &str) -> Vec<String> {
 pub fn inert_json(json: &str) -> Cow<'_, str> {
     // JSON has escaped the ASCII controls in its strings, and the others are its layout.
     let needs_escape = |c: char| c > '~' && is_active(c);
-    if !json.contains(needs_escape) {
+    if (json.is_ascii() && memchr::memchr(0x7f, json.as_bytes()).is_none()) || !json.contains(needs_escape) {
         return json.into();
     }
     let mut shown = String::with_capacity(json.len());

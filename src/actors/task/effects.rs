@@ -250,7 +250,7 @@ impl State {
         if out.closes_stdin {
             link.close_stdin();
         }
-        out.tools.into_iter().for_each(|tool| self.witness(tool));
+        self.witness(out.tools);
         self.record(out.lines);
         out.events.into_iter().for_each(|event| self.advance(|turn| turn.on(event)));
         Some(value)

@@ -23,7 +23,11 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use crate::{
     adapters::{
         agents::{Protocol, conversation::Conversation, launcher::Launcher},
-        process::{Launch, allocation::Allocation, link::Link},
+        process::{
+            Launch,
+            allocation::Allocation,
+            link::{Link, Standby},
+        },
         store::transcript::Transcript,
     },
     domain::{
@@ -69,6 +73,7 @@ pub struct State {
     launcher: Launcher,
     prefix: Option<Vec<String>>,
     allocation: Option<Allocation>,
+    standby: Option<Standby>,
     turn: Turn,
     transcript: Transcript,
 
@@ -144,6 +149,7 @@ impl Actor for TaskActor {
             launcher,
             prefix,
             allocation: None,
+            standby: None,
             turn: Turn::new(task, terms),
             transcript,
             by,

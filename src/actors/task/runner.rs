@@ -10,7 +10,7 @@ use crate::{
         process::{
             Launch,
             allocation::{Allocation, News, Request},
-            link::Link,
+            link::{Link, Standby},
         },
         repository::real_path,
         store::TaskFile,
@@ -84,12 +84,22 @@ impl State {
         }
     }
 
+    /// Lets the agent's keeper start up while the snapshot is taken.
+    pub(super) fn stand_by(&mut self) {
+        if self.prefix.is_none() {
+            self.standby = Standby::spawn(&self.services.program, &self.launcher.environment).ok();
+        }
+    }
+
     /// Starts a program under a keeper, wherever this turn's programs run.
-    pub(super) fn link(&self, launch: &Launch) -> io::Result<Link> {
+    pub(super) fn link(&mut self, launch: &Launch) -> io::Result<Link> {
         let myself = self.myself.clone();
         let on_report = move || drop(myself.cast(TaskMsg::Report));
         match (&self.prefix, &self.allocation) {
-            (None, _) => Link::start(&self.services.program, launch, on_report),
+            (None, _) => match self.standby.take() {
+                Some(keeper) => keeper.launch(launch, on_report),
+                None => Link::start(&self.services.program, launch, on_report),
+            },
             (Some(_), Some(allocation)) => allocation.start(launch, on_report),
             (Some(_), None) => Err(io::Error::other("its runner has ended")),
         }

@@ -96,6 +96,7 @@ impl State {
             let _ = myself.cast(TaskMsg::Opened(opened.await));
         });
         self.snapshots = Some(Snapshots { place, evidence: Evidence::default(), first, give_up });
+        self.stand_by();
     }
 
     pub(super) fn store(&self) -> impl FnOnce() -> Result<Store> + use<> {
@@ -134,19 +135,22 @@ impl State {
         self.perform([Effect::Spend(Then::Launch)]);
     }
 
-    pub(super) fn witness(&mut self, tool: ToolUse) {
+    pub(super) fn witness(&mut self, tools: Vec<ToolUse>) {
         let Some(Snapshots { place: Some(place), evidence, .. }) = &mut self.snapshots else { return };
         let (cwd, now) = (&self.turn.task.cwd, snapshots::now());
-        match tool {
-            ToolUse::Began(files) => {
-                let files: Vec<PathBuf> = files.iter().map(|file| real_path(&cwd.join(file))).collect();
-                place.report(&files);
-                let names: Vec<Name> =
-                    files.iter().filter_map(|file| file.strip_prefix(cwd).ok()).map(Name::of).collect();
-                evidence.began((!files.is_empty()).then_some(&names), now);
+        for tool in tools {
+            match tool {
+                ToolUse::Began(files) if files.is_empty() => evidence.began(None, now),
+                ToolUse::Began(files) => {
+                    let files: Vec<PathBuf> = files.iter().map(|file| real_path(&cwd.join(file))).collect();
+                    place.report(&files);
+                    let names: Vec<Name> =
+                        files.iter().filter_map(|file| file.strip_prefix(cwd).ok()).map(Name::of).collect();
+                    evidence.began(Some(&names), now);
+                }
+                ToolUse::Ended => evidence.ended(now),
+                ToolUse::Missed => evidence.missed(now),
             }
-            ToolUse::Ended => evidence.ended(now),
-            ToolUse::Missed => evidence.missed(now),
         }
     }
 

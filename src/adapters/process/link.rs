@@ -18,7 +18,7 @@ use super::{
 use crate::{
     adapters::platform::{self, Freezes},
     domain::{
-        environment::TURN_MARKER,
+        environment::{Environment, TURN_MARKER},
         event::{Ending, Exit},
     },
 };
@@ -63,25 +63,7 @@ impl Link {
         launch: &Launch,
         on_report: impl Fn() + Send + Sync + 'static,
     ) -> io::Result<Self> {
-        let freezes = Freezes::watch()?;
-        let (orders, unsent) = mpsc::unbounded_channel();
-        let _ = orders.send(frames::encode_json(frames::LAUNCH, launch)?);
-        let mut command = Command::new(keeper_program);
-        platform::as_own_part(command.arg(keeper::ARGUMENT).as_std_mut());
-        command.envs(launch.environment.get(TURN_MARKER).map(|marker| (TURN_MARKER, marker)));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        let (mut child, owned) = sweep::spawn_owned(&mut command)?;
-        owned.works_for(launch.task);
-        let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let (deadlines, graces) = mpsc::unbounded_channel();
-        let (sender, reports) = mpsc::channel(REPORTS_IN_FLIGHT);
-        let keeper = owned.pid();
-        tokio::spawn(write_orders(unsent, stdin));
-        tokio::spawn(
-            Watcher { child, owned, freezes, graces, reports: sender, on_report: Box::new(on_report) }
-                .run(stdout, keeper::TERM_GRACE + launch.extra_term_grace),
-        );
-        Ok(Self { keeper, orders, deadlines, reports })
+        Standby::spawn(keeper_program, &launch.environment)?.launch(launch, on_report)
     }
 
     pub fn write(&self, bytes: &[u8]) {
@@ -117,6 +99,40 @@ impl Link {
 
     pub async fn report(&mut self) -> Report {
         self.reports.recv().await.unwrap_or_else(|| Report::Ended(Exit::KeeperLost.into()))
+    }
+}
+
+/// A keeper that has yet to hear what to start. Dropping it ends it.
+pub struct Standby {
+    child: Child,
+    owned: Owned,
+    freezes: Freezes,
+}
+
+impl Standby {
+    /// Of the environment, it gets only the turn's marker.
+    pub fn spawn(keeper_program: &Path, environment: &Environment) -> io::Result<Self> {
+        let freezes = Freezes::watch()?;
+        let mut command = Command::new(keeper_program);
+        platform::as_own_part(command.arg(keeper::ARGUMENT).as_std_mut());
+        command.envs(environment.get(TURN_MARKER).map(|marker| (TURN_MARKER, marker)));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        sweep::spawn_owned(&mut command).map(|(child, owned)| Self { child, owned, freezes })
+    }
+
+    pub fn launch(self, launch: &Launch, on_report: impl Fn() + Send + Sync + 'static) -> io::Result<Link> {
+        let Self { mut child, owned, freezes } = self;
+        let (link, LinkEnd { orders, graces, reports }) = Link::pair();
+        let _ = link.orders.send(frames::encode_json(frames::LAUNCH, launch)?);
+        owned.works_for(launch.task);
+        let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let keeper = owned.pid();
+        tokio::spawn(write_orders(orders, stdin));
+        tokio::spawn(
+            Watcher { child, owned, freezes, graces, reports, on_report: Box::new(on_report) }
+                .run(stdout, keeper::TERM_GRACE + launch.extra_term_grace),
+        );
+        Ok(Link { keeper, ..link })
     }
 }
 

@@ -134,7 +134,8 @@ fn refuse_slips(environment: &Environment) -> Result<()> {
     for variable in environment.iter().filter_map(|(name, _)| name.to_str()) {
         for prefix in [PREFIX, OTHER_PREFIX] {
             if let Some(name) = variable.strip_prefix(prefix)
-                && let Some(meant) = text::closest(name, known()).filter(|&meant| meant != name)
+                && known().all(|known| known != name)
+                && let Some(meant) = text::closest(name, known())
             {
                 return Err(Error::usage(
                     format!("{variable} is not a setting"),

@@ -81,8 +81,9 @@ pub fn stdin_leads_to_ancestor() -> bool {
 
 /// A number in `/proc/PID/stat`, counted from the one after the name.
 fn statistic(pid: u32, number: usize) -> Option<u32> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(number)?.parse().ok()
+    let mut stat = [0; 1024];
+    let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut stat).ok()?;
+    String::from_utf8_lossy(&stat[..length]).rsplit_once(')')?.1.split_whitespace().nth(number)?.parse().ok()
 }
 
 /// Whether a process has its controlling terminal as its stdin or stderr. `None` if it has gone.
