@@ -178,11 +178,13 @@ impl Watcher {
 
     /// `None` if the keeper died or froze before it could say how things ended.
     async fn relay(&mut self, mut stdout: ChildStdout, term_grace: Duration) -> Option<Ending> {
-        let mut buffer = BytesMut::new();
+        // A terminal's keeper says nothing until the end.
+        let (mut buffer, mut read_bytes) = (BytesMut::new(), 256);
         let mut deadline: Option<Instant> = None;
         let (mut is_linked, mut is_sparing, mut may_spare) = (true, false, true);
         loop {
             while let Some((tag, payload)) = frames::decode(&mut buffer) {
+                read_bytes = 64 << 10;
                 match tag {
                     frames::STDOUT => self.report(Report::Stdout(payload)).await,
                     frames::STDERR => self.report(Report::Stderr(payload)).await,
@@ -195,7 +197,7 @@ impl Watcher {
                     },
                 }
             }
-            buffer.reserve(64 << 10);
+            buffer.reserve(read_bytes);
             tokio::select! {
                 biased;
                 grace = self.graces.recv(), if is_linked => {

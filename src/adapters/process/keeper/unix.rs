@@ -35,6 +35,8 @@ use crate::{
 /// How often to look for processes that are not our children, while they are being ended or spared.
 const LOOK_WHILE_ENDING: Duration = Duration::from_millis(20);
 const LOOK_WHILE_SPARING: Duration = Duration::from_secs(1);
+/// Enough for a keeper that relays nothing. Each idle terminal has one.
+const ORDER_BYTES: usize = 4096;
 
 pub fn run() -> io::Result<()> {
     platform::name_process();
@@ -48,6 +50,9 @@ pub fn run() -> io::Result<()> {
             None => return Ok(()),
         }
     };
+    if launch.terminal.is_none() {
+        daemon.scratch.resize(READ_BYTES, 0);
+    }
     match Keeper::start(&launch) {
         Ok(keeper) => keeper.keep(&mut daemon),
         Err(error) => daemon.report(&Exit::NotStarted(error.to_string()).into()),
@@ -71,7 +76,7 @@ impl Daemon {
             input: io::stdin().as_fd().try_clone_to_owned()?.into(),
             output: io::stdout().as_fd().try_clone_to_owned()?.into(),
             received: BytesMut::new(),
-            scratch: vec![0; READ_BYTES],
+            scratch: vec![0; ORDER_BYTES],
             is_there: true,
             wants_output: true,
         })
