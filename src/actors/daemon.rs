@@ -1,14 +1,16 @@
 //! The process that hosts the tree.
 
-use std::io;
+use std::{io, time::Duration};
 
+use tokio::io::AsyncWriteExt;
 use tracing_appender::rolling::{RollingFileAppender, Rotation};
 use tracing_subscriber::{field::MakeExt, fmt::format::debug_fn};
 
 use super::root;
 use crate::{
     adapters::{
-        platform::{self, Listener, Signal, catch},
+        headroom,
+        platform::{self, Listener, Signal, Stream, catch},
         settings,
         socket::{self, Election},
         store::StateDir,
@@ -19,9 +21,12 @@ use crate::{
         settings::{Settings, seconds},
         text,
     },
+    msgs::protocol::{self, Welcome},
 };
 
 const LOG_FILES_KEPT: usize = 7;
+/// Nothing tells when the system has descriptors or memory again.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -32,8 +37,8 @@ pub enum Mode {
 
 pub async fn run(state: StateDir, mode: Mode) -> Result<()> {
     state.create()?;
-    let (listener, _lock) = match (socket::elect(&state)?, mode) {
-        (Election::Won { listener, lock }, _) => (listener, lock),
+    let (listener, office) = match (socket::elect(&state)?, mode) {
+        (Election::Won { listener, office }, _) => (listener, office),
         (Election::AlreadyServed, Mode::OnDemand) => return Ok(()),
         (Election::AlreadyServed, Mode::Foreground) => {
             let message = format!("a daemon already serves {}", state.root().display());
@@ -48,8 +53,15 @@ pub async fn run(state: StateDir, mode: Mode) -> Result<()> {
     let tree = root::start(state.clone(), platform::own_program(), idle_exit).await?;
     tracing::info!(pid = std::process::id(), version = env!("CARGO_PKG_VERSION"), "started");
 
-    let served = serve(listener, &tree, mode).await.doing("listen on", &state.socket());
-    let _ = std::fs::remove_file(state.socket());
+    let served = tokio::select! {
+        served = serve(listener, &tree, mode) => served.doing("listen on", &state.socket()),
+        () = office.is_lost() => {
+            let message = format!("{}, or the daemon's socket or lock in it, was removed", state.root().display());
+            tracing::error!("stopping: {message}");
+            Err(Error::refused(message, "start the daemon again"))
+        }
+    };
+    office.close_socket();
     let outcome = tree.stop().await;
     tracing::info!("stopped");
     served.and(outcome)
@@ -65,8 +77,14 @@ async fn serve(mut listener: Listener, tree: &root::Running, mode: Mode) -> io::
     loop {
         tokio::select! {
             client = listener.accept() => match client {
-                Ok(client) => tree.services.root.connected(client),
-                Err(error) => tracing::warn!("cannot accept a client: {error}"),
+                Ok(client) => match headroom::for_client() {
+                    Ok(()) => tree.services.root.connected(client),
+                    Err(reason) => turn_away(client, reason).await,
+                },
+                Err(error) => {
+                    tracing::warn!("cannot accept a client: {error}");
+                    tokio::time::sleep(ACCEPT_BACKOFF).await;
+                }
             },
             () = tree.stopping.cancelled() => return Ok(()),
             _ = terminate.recv() => break,
@@ -76,6 +94,11 @@ async fn serve(mut listener: Listener, tree: &root::Running, mode: Mode) -> io::
     }
     tracing::info!("stopping on a signal");
     Ok(())
+}
+
+async fn turn_away(client: Stream, reason: Error) {
+    let line = protocol::line(&Welcome::Refused(reason)).unwrap_or_default();
+    let _ = client.into_split().1.write_all(&line).await;
 }
 
 fn log_to_file(state: &StateDir) -> Result<()> {

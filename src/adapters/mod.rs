@@ -7,6 +7,7 @@ pub mod collab;
 pub mod directories;
 pub mod doctor;
 pub mod git;
+pub mod headroom;
 pub mod notification;
 pub mod permissions;
 pub mod platform;

@@ -7,10 +7,11 @@ use std::{
 };
 
 use jiff::Timestamp;
+use same_file::Handle;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    platform::{self, Closings, Listener, Stream},
+    platform::{self, Listener, Notices, Stream},
     store::{StateDir, files},
 };
 use crate::domain::error::{Doing, Error, Result};
@@ -28,7 +29,7 @@ pub struct Owner {
 }
 
 pub enum Election {
-    Won { listener: Listener, lock: File },
+    Won { listener: Listener, office: Office },
     AlreadyServed,
 }
 
@@ -89,11 +90,47 @@ pub fn elect(state: &StateDir) -> Result<Election> {
     files::make_private(&path).doing("protect", &path)?;
     // Some systems tell of a write, but not of a close.
     let _ = files::rewrite_json(&candidacy, &owner.pid);
-    Ok(Election::Won { listener, lock })
+    let lock = Handle::from_file(lock).doing("read", &state.daemon_lock())?;
+    Ok(Election::Won { listener, office: Office { state: state.clone(), lock } })
+}
+
+/// The winner's lock, which it holds until this is dropped.
+pub struct Office {
+    state: StateDir,
+    lock: Handle,
+}
+
+impl Office {
+    /// Returns once no client could find this daemon, since its lock or its socket has been removed.
+    pub async fn is_lost(&self) {
+        if let Ok(mut removals) = Notices::of_removals(self.state.root()) {
+            loop {
+                if !self.is_held() {
+                    return;
+                }
+                let Ok(()) = removals.next().await else { break };
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// A socket that is there after the loss is a successor's.
+    pub fn close_socket(&self) {
+        if self.is_held() {
+            let _ = fs::remove_file(self.state.socket());
+        }
+    }
+
+    fn is_held(&self) -> bool {
+        let is_missing = |error: io::Error| error.kind() == io::ErrorKind::NotFound;
+        let lock = Handle::from_path(self.state.daemon_lock());
+        lock.map_or_else(|error| !is_missing(error), |lock| lock == self.lock)
+            && !self.state.socket().symlink_metadata().is_err_and(is_missing)
+    }
 }
 
 /// Hears of each election, without holding one.
-pub struct Elections(Closings);
+pub struct Elections(Notices);
 
 impl Elections {
     pub fn watch(state: &StateDir) -> Result<Self> {
@@ -101,7 +138,7 @@ impl Elections {
         let watch = || {
             files::private().append(true).open(&path)?;
             // A candidate closes the lock once the winner is listening.
-            Closings::watch(&path)
+            Notices::of_closing(&path)
         };
         watch().map(Self).doing("watch", &path)
     }

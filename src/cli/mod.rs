@@ -336,5 +336,6 @@ fn state_dir(named: Option<std::ffi::OsString>) -> Result<StateDir> {
         (Ok(_), None) => return Err(Error::usage("there is no home directory", "set SUPERVISE_STATE_DIR")),
         (Err(_), _) => path,
     };
-    Ok(StateDir::at(std::path::absolute(&path).doing("resolve", &path)?))
+    let state = StateDir::at(std::path::absolute(&path).doing("resolve", &path)?);
+    state.check_format().map(|()| state)
 }

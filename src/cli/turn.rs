@@ -125,7 +125,14 @@ pub async fn follow(
                 biased;
                 _ = frames.tick(), if live_line.is_shown => live_line.draw(&task),
                 () = &mut end, if matches!(*end, MaybeDone::Future(_)) => {}
-                seen = &mut call => break seen?,
+                seen = &mut call => match seen {
+                    Ok(seen) => break seen,
+                    // How the turn ended says more than why its last lines cannot be read.
+                    Err(error) => {
+                        let ended = end.as_mut().take_output().and_then(Result::ok).map(|ended| ended.task);
+                        return ended.filter(|task| !task.is_live()).ok_or(error);
+                    }
+                },
                 child = &mut below, if keyboard.is_some() => {
                     live_line.clear();
                     if let (Some(at_hand), Some(request)) = (&mut keyboard, &child.turn.pending_permission)

@@ -28,6 +28,7 @@ pub enum Opened {
     Gone,
     Silent,
     OtherVersion(String),
+    Refused(Error),
 }
 
 pub struct Connection {
@@ -56,7 +57,8 @@ impl Connection {
     pub async fn open(stream: Stream, caller: &Caller) -> Opened {
         let greet = async {
             let (input, mut output) = stream.into_split();
-            output.write_all(&protocol::line(&Hello { version: VERSION.into(), caller }).ok()?).await.ok()?;
+            // A refusal does not wait for this.
+            let _ = output.write_all(&protocol::line(&Hello { version: VERSION.into(), caller }).ok()?).await;
             let mut lines = BufReader::with_capacity(64 << 10, input).lines();
             let welcome: Welcome = serde_json::from_str(&lines.next_line().await.ok()??).ok()?;
             Some((welcome, lines, output))
@@ -68,6 +70,7 @@ impl Connection {
                 let _ = lines.next_line().await;
                 return Opened::Gone;
             }
+            Ok(Some((Welcome::Refused(reason), ..))) => return Opened::Refused(reason),
             Ok(None) => return Opened::Gone,
             Err(_) => return Opened::Silent,
         };
@@ -110,7 +113,7 @@ impl Connection {
         let reply = reply.await.map_err(|_| {
             Error::refused(
                 "the daemon ended before it answered",
-                "its turns are now `interrupted`; send a follow-up to resume one",
+                "its terminals have closed, and its turns are now `interrupted`; send a follow-up to resume one",
             )
         })??;
         serde_json::from_str(reply.get()).map_err(|error| {

@@ -128,6 +128,7 @@ impl Client {
             *current = match Connection::open(stream, &self.caller).await {
                 Opened::Ready(connection) => Some(Arc::new(connection)),
                 Opened::Gone => None,
+                Opened::Refused(reason) => return Err(reason),
                 Opened::Silent => return Err(socket::unresponsive(&self.state)),
                 Opened::OtherVersion(version) if self.caller.front == Front::Web => {
                     return Err(Error::refused(

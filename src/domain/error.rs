@@ -4,6 +4,11 @@ use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+pub const TOO_MANY_FILES: &str =
+    "end some tasks, terminals or clients, or start the daemon under a higher `ulimit -Hn`";
+/// `ENFILE` and `EMFILE`, which have no kind of their own.
+const OUT_OF_DESCRIPTORS: [Option<i32>; 2] = [Some(23), Some(24)];
+
 /// What went wrong, and what to do next.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}; {hint}")]
@@ -54,6 +59,8 @@ impl<T> Doing<T> for io::Result<T> {
                 io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
                     "free some disk space, then try again"
                 }
+                io::ErrorKind::ReadOnlyFilesystem => "make it writable, or use a directory that is",
+                _ if cfg!(unix) && OUT_OF_DESCRIPTORS.contains(&error.raw_os_error()) => TOO_MANY_FILES,
                 _ => "check that the path exists and that you may use it, then try again",
             };
             Error::refused(format!("cannot {verb} {}: {error}", path.display()), hint)

@@ -43,7 +43,7 @@ impl Selector {
     }
 
     pub fn pick<'a>(&self, tasks: impl Iterator<Item = &'a Summary> + Clone) -> Result<&'a Summary> {
-        let latest = |task: &&Summary| (task.turn_started_at, task.task_id);
+        let latest = |task: &&Summary| task.recency();
         // A reviewer starts after the task that it serves, and is not what the user means.
         let is_asked_for =
             |task: &&Summary| !task.is_review || (task.parent.is_none() && task.race_id.is_none());
@@ -200,7 +200,7 @@ pub fn expired<'a>(tasks: impl Iterator<Item = &'a Summary>, keep: usize) -> Vec
     let mut finished: Vec<_> = tasks.filter(|task| !task.has_processes && task.name.is_none()).collect();
     let excess = finished.len().saturating_sub(keep);
     if excess > 0 {
-        finished.select_nth_unstable_by_key(excess - 1, |task| (task.ended_at, task.task_id));
+        finished.select_nth_unstable_by_key(excess - 1, |task| task.recency());
     }
     finished.truncate(excess);
     finished

@@ -25,8 +25,8 @@ pub struct Summary {
     pub has_processes: bool,
     /// The id of the request that it waits on.
     pub request: Option<String>,
-    pub turn_started_at: Timestamp,
-    pub ended_at: Option<Timestamp>,
+    turn_order: u64,
+    turn_started_at: Timestamp,
 }
 
 impl Summary {
@@ -45,9 +45,14 @@ impl Summary {
             status: task.turn.status,
             has_processes: task.has_processes(),
             request: task.turn.pending_permission.as_ref().map(|request| request.id.clone()),
+            turn_order: task.turn.turn_order,
             turn_started_at: task.turn.turn_started_at,
-            ended_at: task.turn.ended_at,
         }
+    }
+
+    /// The task with the latest message has the highest.
+    pub fn recency(&self) -> (u64, Timestamp, TaskId) {
+        (self.turn_order, self.turn_started_at, self.task_id)
     }
 
     pub fn belongs_to(&self, directory: &Path) -> bool {

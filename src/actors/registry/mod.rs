@@ -17,6 +17,7 @@ use crate::{
     adapters::{
         audit,
         git::User,
+        headroom,
         store::{catalog::Catalog, transcript::Transcript},
     },
     domain::{
@@ -185,15 +186,22 @@ impl Actor for RegistryActor {
         registry.spared.clear();
         myself.stop_children_and_wait(None, Some(super::task::STOP_LIMIT)).await;
         for (_, entry) in registry.turns.drain() {
-            let last = entry.last.clone().unwrap_or_else(|| {
+            let mut last = entry.last.clone().unwrap_or_else(|| {
                 entry.ended(Status::Interrupted, turn::interruption(), &registry.services.audit)
             });
             if let Err(error) = registry.services.persistence.save(&last).await {
-                tracing::error!("{error}");
+                note_unsaved(&mut last, &error);
             }
             entry.published.send_replace(last);
         }
         Ok(())
+    }
+}
+
+fn note_unsaved(task: &mut Arc<Task>, error: &Error) {
+    tracing::error!("{error}");
+    if !task.is_live() {
+        Arc::make_mut(task).turn.warnings.push(format!("this record is not saved yet: {error}"));
     }
 }
 
@@ -216,6 +224,7 @@ impl Entry {
 
 impl Registry {
     async fn admit(&mut self, mut task: Task, order: TurnOrder) -> Result<&mut Entry> {
+        headroom::for_work()?;
         let now = Timestamp::now();
         if task.turns == 0 {
             self.check_name_is_free(&task)?;
@@ -244,6 +253,7 @@ impl Registry {
         let mut transcript = Transcript::open(&self.services.state, id)?;
         order.settings.check_transcript(transcript.end().offset)?;
         task.begin_turn(&order.message, transcript.end().line, now);
+        task.turn.turn_order = self.catalog.next_turn_order();
         task.turn.warnings.clone_from(&order.warnings);
         let mut prompt = Lines::default();
         prompt.note(Kind::Prompt, &order.message);
@@ -358,12 +368,7 @@ impl Registry {
                 }
                 let _ = admission.send(Ok(task.clone()));
             }
-            (None, Err(error)) => {
-                tracing::error!("{error}");
-                if !task.is_live() {
-                    Arc::make_mut(&mut task).turn.warnings.push(format!("this record is not saved: {error}"));
-                }
-            }
+            (None, Err(error)) => note_unsaved(&mut task, &error),
             (None, Ok(())) => {}
         }
         let published = entry.published.clone();

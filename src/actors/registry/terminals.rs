@@ -5,7 +5,7 @@ use ractor::ActorStatus;
 use super::Registry;
 use crate::{
     actors::terminal::TerminalActor,
-    adapters::store::terminals::TerminalDirectory,
+    adapters::{headroom, store::terminals::TerminalDirectory},
     domain::{
         error::{Error, Result},
         text,
@@ -20,6 +20,7 @@ impl Registry {
                 format!("there are already {} terminals, which is max_terminals", order.most_terminals);
             return Err(Error::refused(message, "close those that are finished"));
         }
+        headroom::for_work()?;
         let directory = TerminalDirectory::create(&self.services.state)?;
         let id = directory.id().to_owned();
         let spawned =

@@ -32,6 +32,7 @@ use crate::{
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(500);
+const CLOCK_SLACK: Duration = Duration::from_millis(200);
 
 pub struct Snapshots {
     /// `None` for a turn that only reads.
@@ -39,6 +40,7 @@ pub struct Snapshots {
     pub evidence: Evidence,
     first: JoinHandle<()>,
     give_up: CancellationToken,
+    began: (Instant, Timestamp),
 }
 
 impl State {
@@ -48,8 +50,8 @@ impl State {
         let (task, myself, store) = (self.turn.task.clone(), self.myself.clone(), self.store());
         // A further round keeps the place of the one before it, and closes that one's snapshot.
         let (place, earlier) = match self.snapshots.take() {
-            Some(Snapshots { place: Some(place), evidence, .. }) => {
-                (Some(place.clone()), Some(evidence.beside(place.edited_by_others())))
+            Some(Snapshots { place: Some(place), evidence, began, .. }) => {
+                (Some(place.clone()), Some(weighed(evidence, began).beside(place.edited_by_others())))
             }
             _ => (
                 (task.access != Access::Read)
@@ -95,7 +97,8 @@ impl State {
             });
             let _ = myself.cast(TaskMsg::Opened(opened.await));
         });
-        self.snapshots = Some(Snapshots { place, evidence: Evidence::default(), first, give_up });
+        let began = (Instant::now(), Timestamp::now());
+        self.snapshots = Some(Snapshots { place, evidence: Evidence::default(), first, give_up, began });
         self.stand_by();
     }
 
@@ -156,7 +159,10 @@ impl State {
 
     pub(super) async fn take_last_snapshot(&mut self) {
         self.turn.task.turn.changed = Changed::nothing();
-        let Some(Snapshots { place, mut evidence, first, give_up }) = self.snapshots.take() else { return };
+        let Some(Snapshots { place, evidence, first, give_up, began }) = self.snapshots.take() else {
+            return;
+        };
+        let mut evidence = weighed(evidence, began);
         give_up.cancel();
         let _ = first.await;
         let (task, store, has_run) = (self.turn.task.clone(), self.store(), self.was_launched);
@@ -181,4 +187,11 @@ impl State {
             }
         }
     }
+}
+
+/// If the clock was set back, a file's time no longer says which tool was running.
+fn weighed(mut evidence: Evidence, (instant, time): (Instant, Timestamp)) -> Evidence {
+    let by_the_clock = Timestamp::now().duration_since(time).as_secs_f64();
+    evidence.reports_tools &= instant.elapsed().as_secs_f64() - by_the_clock < CLOCK_SLACK.as_secs_f64();
+    evidence
 }

@@ -29,22 +29,34 @@ impl Writes {
     }
 }
 
-/// Hears when a file has been written and closed.
-pub struct Closings {
+/// Hears that something may have happened to a file.
+pub struct Notices {
     heard: tokio::sync::mpsc::Receiver<()>,
     _watcher: RecommendedWatcher,
 }
 
-impl Closings {
-    pub fn watch(file: &Path) -> io::Result<Self> {
-        let (sender, heard) = tokio::sync::mpsc::channel(1);
+impl Notices {
+    /// That it has been written and closed.
+    pub fn of_closing(file: &Path) -> io::Result<Self> {
         let name = file.file_name().map(ToOwned::to_owned);
+        Self::of(file.parent().unwrap_or(file), move |event| {
+            event.paths.iter().any(|path| path.file_name() == name.as_deref())
+        })
+    }
+
+    /// That the directory, or an entry of it, has been deleted or moved.
+    pub fn of_removals(directory: &Path) -> io::Result<Self> {
+        Self::of(directory, |event| !event.kind.is_access())
+    }
+
+    fn of(directory: &Path, counts: impl Fn(Event) -> bool + Send + 'static) -> io::Result<Self> {
+        let (sender, heard) = tokio::sync::mpsc::channel(1);
         let hear = move |event: Option<Event>| {
-            if event.is_none_or(|event| event.paths.iter().any(|path| path.file_name() == name.as_deref())) {
+            if event.is_none_or(&counts) {
                 let _ = sender.try_send(());
             }
         };
-        Ok(Self { heard, _watcher: watch(file.parent().unwrap_or(file), hear)? })
+        Ok(Self { heard, _watcher: watch(directory, hear)? })
     }
 
     pub async fn next(&mut self) -> io::Result<()> {

@@ -20,7 +20,7 @@ use std::{
 
 #[cfg(not(target_os = "linux"))]
 pub use self::{
-    changes::{Closings, Writes},
+    changes::{Notices, Writes},
     lineage::ancestors,
 };
 #[cfg(unix)]

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{Store, load, objects::bytes_on_disk, save, take::Latest, turn::Opening};
+use super::{Store, load, load_if_sound, objects::bytes_on_disk, save, take::Latest, turn::Opening};
 use crate::{
     adapters::{
         platform,
@@ -20,7 +20,7 @@ use crate::{
             history::History,
             tree::{Blob, Snapshot},
         },
-        error::Result,
+        error::{Doing, Result},
         os_bytes::os_str,
     },
 };
@@ -78,11 +78,13 @@ impl Store {
     fn collect(self) -> Result<()> {
         let room = self.coverage.store_bytes - self.coverage.store_bytes / FREE_SHARE;
         let (mut kept, mut used) = (HashSet::<Blob>::new(), 0);
-        for (holder, path) in self.holders() {
+        for (holder, path) in self.holders()? {
             let (blobs, is_needed) = match holder {
-                Holder::OpenTurn => (load::<Opening>(&path)?.map(|opening| blobs(&opening.snapshot)), true),
+                Holder::OpenTurn => {
+                    (load_if_sound::<Opening>(&path)?.map(|opening| blobs(&opening.snapshot)), true)
+                }
                 Holder::History => {
-                    let history = load::<History>(&path)?.unwrap_or_default();
+                    let history = load_if_sound::<History>(&path)?.unwrap_or_default();
                     (Some(history.blobs()), history.unfinished.is_some() || kept.is_empty())
                 }
                 Holder::Cache => {
@@ -116,19 +118,23 @@ impl Store {
     }
 
     /// In the order of their claim to the room: open turns, then the rest from the newest.
-    fn holders(&self) -> Vec<(Holder, PathBuf)> {
+    fn holders(&self) -> Result<Vec<(Holder, PathBuf)>> {
         let of_task = |path: PathBuf| match path.extension()?.to_str()? {
             extension if extension == TaskFile::Before.extension() => Some((Holder::OpenTurn, path)),
             extension if extension == TaskFile::Changes.extension() => Some((Holder::History, path)),
             _ => None,
         };
         let caches = entries(&self.state.snapshots().join("latest")).map(|path| (Holder::Cache, path));
-        let mut holders: Vec<_> = entries(&self.state.tasks()).filter_map(of_task).chain(caches).collect();
+        // What a task that is missed here holds would be deleted.
+        let listed =
+            fs::read_dir(self.state.tasks()).and_then(|files| files.map(|file| Ok(file?.path())).collect());
+        let of_tasks: Vec<PathBuf> = listed.doing("list", &self.state.tasks())?;
+        let mut holders: Vec<_> = of_tasks.into_iter().filter_map(of_task).chain(caches).collect();
         let modified = |path: &Path| {
             fs::metadata(path).and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH)
         };
         holders.sort_by_cached_key(|(holder, path)| (*holder != Holder::OpenTurn, Reverse(modified(path))));
-        holders
+        Ok(holders)
     }
 }
 

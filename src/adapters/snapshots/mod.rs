@@ -107,14 +107,26 @@ pub async fn in_background<T: Send + 'static>(
 }
 
 fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let bytes = match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        bytes => bytes.doing("read", path)?,
-    };
+    read(path)?.map(|bytes| decode(path, &bytes)).transpose()
+}
+
+/// A file that is damaged counts as missing, but not one that could be read another time.
+fn load_if_sound<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    Ok(read(path)?.and_then(|bytes| decode(path, &bytes).ok()))
+}
+
+fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        bytes => bytes.map(Some).doing("read", path),
+    }
+}
+
+fn decode<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T> {
     let refuse = |why: &str, hint: &str| Error::refused(format!("{} {why}", path.display()), hint);
     let damaged = || refuse("is damaged", "delete it, which gives up the undo that it holds");
     match bytes.split_first() {
-        Some((&FORMAT, rest)) => postcard::from_bytes(rest).map(Some).map_err(|_| damaged()),
+        Some((&FORMAT, rest)) => postcard::from_bytes(rest).map_err(|_| damaged()),
         Some((&format, _)) if format > FORMAT => Err(refuse("is from a newer version", "update supervise")),
         _ => Err(damaged()),
     }

@@ -24,6 +24,7 @@ pub struct Catalog {
     /// One line for each record that could not be read. Those files are left as they are.
     pub unreadable: Vec<String>,
     pub highest_counter: u64,
+    highest_turn_order: u64,
     is_cache_current: bool,
 }
 
@@ -43,8 +44,15 @@ impl Entry {
 
 impl Catalog {
     pub fn empty(state: &StateDir) -> Self {
-        let (entries, unreadable) = Default::default();
-        Self { state: state.clone(), entries, unreadable, highest_counter: 0, is_cache_current: true }
+        let (entries, unreadable, highest_counter, highest_turn_order) = Default::default();
+        Self {
+            state: state.clone(),
+            entries,
+            unreadable,
+            highest_counter,
+            highest_turn_order,
+            is_cache_current: true,
+        }
     }
 
     /// Reads only the records that have changed since the summaries were cached.
@@ -76,7 +84,13 @@ impl Catalog {
             };
             catalog.entries.insert(id, Entry { summary, stamp, record: OnceLock::new() });
         }
+        catalog.highest_turn_order = catalog.summaries().map(|task| task.recency().0).max().unwrap_or(0);
         Ok(catalog)
+    }
+
+    pub fn next_turn_order(&mut self) -> u64 {
+        self.highest_turn_order = self.highest_turn_order.saturating_add(1);
+        self.highest_turn_order
     }
 
     /// For the records' one writer, so that none changes meanwhile.

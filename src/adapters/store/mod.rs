@@ -1,4 +1,4 @@
-//! The state directory. `docs/architecture.md` describes its files.
+//! The state directory. `docs/formats.md` describes its files.
 
 pub mod catalog;
 pub mod feed;
@@ -12,15 +12,22 @@ pub mod terminals;
 pub mod transcript;
 pub mod trust;
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
 
 use crate::{
     adapters::platform,
     domain::{
-        error::{Doing, Result},
+        error::{Doing, Error, Result},
         task::TaskId,
     },
 };
+
+/// Of the directory as a whole. Raise it with any change that an older version would misread.
+const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone)]
 pub struct StateDir(PathBuf);
@@ -32,7 +39,31 @@ impl StateDir {
     }
 
     pub fn create(&self) -> Result<()> {
-        files::create_directory(&self.tasks()).doing("create", &self.tasks())
+        self.check_format()?;
+        files::create_directory(&self.tasks()).doing("create", &self.tasks())?;
+        match files::private().write(true).create_new(true).open(self.format()) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            file => file
+                .and_then(|mut file| file.write_all(format!("{FORMAT}\n").as_bytes()))
+                .doing("write", &self.format()),
+        }
+    }
+
+    pub fn check_format(&self) -> Result<()> {
+        match fs::read_to_string(self.format()).unwrap_or_default().trim().parse::<u32>() {
+            Ok(format) if format > FORMAT => Err(Error::refused(
+                format!(
+                    "{} was written by a newer supervise (format {format}, and this one reads {FORMAT})",
+                    self.0.display()
+                ),
+                "use that version, or give this one its own SUPERVISE_STATE_DIR",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn format(&self) -> PathBuf {
+        self.0.join("format")
     }
 
     pub fn root(&self) -> &Path {

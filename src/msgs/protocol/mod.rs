@@ -32,7 +32,7 @@ use crate::{
         changes::{history::Direction, report::Undone},
         collab::Seat,
         environment::Environment,
-        error::Result,
+        error::{Error, Result},
         pairing,
         permission::{self, Grant, Verdict},
         race::Standings,
@@ -64,6 +64,8 @@ pub enum Welcome {
     OtherVersion {
         version: String,
     },
+    /// It has no room for another client.
+    Refused(Error),
 }
 
 /// Who asks. Work runs as this client would have run it.

@@ -158,13 +158,24 @@ impl Writes {
     }
 }
 
-/// Hears when a file has been written and closed.
-pub struct Closings(Receiver);
+/// Hears that something may have happened to a file.
+pub struct Notices(Receiver);
 
-impl Closings {
-    pub fn watch(file: &Path) -> io::Result<Self> {
+impl Notices {
+    /// That it has been written and closed.
+    pub fn of_closing(file: &Path) -> io::Result<Self> {
+        Self::of(file, inotify::WatchFlags::CLOSE_WRITE)
+    }
+
+    /// That the directory, or an entry of it, has been deleted or moved.
+    pub fn of_removals(directory: &Path) -> io::Result<Self> {
+        use inotify::WatchFlags as On;
+        Self::of(directory, On::DELETE | On::MOVED_FROM | On::MOVE_SELF)
+    }
+
+    fn of(path: &Path, events: inotify::WatchFlags) -> io::Result<Self> {
         let changes = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?;
-        inotify::add_watch(&changes, file, inotify::WatchFlags::CLOSE_WRITE)?;
+        inotify::add_watch(&changes, path, events)?;
         Receiver::from_owned_fd_unchecked(changes).map(Self)
     }
 

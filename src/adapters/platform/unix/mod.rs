@@ -15,7 +15,7 @@ use std::{
     fs::File,
     io,
     os::{
-        fd::{AsFd, BorrowedFd, OwnedFd, RawFd},
+        fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd},
         unix::process::CommandExt,
     },
     process::{ChildStdout, Command},
@@ -166,6 +166,14 @@ fn limit_open_files(wanted: Option<u64>) {
     let maximum = process::getrlimit(Resource::Nofile).maximum;
     let current = wanted.into_iter().chain(maximum).min();
     let _ = process::setrlimit(Resource::Nofile, Rlimit { current, maximum });
+}
+
+/// About how many more files this process may open. A new one gets the lowest free number, so work that
+/// starts only while this is high leaves the top numbers free.
+pub fn spare_descriptors() -> u64 {
+    let limit = process::getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let lowest_free = rustix::io::fcntl_dupfd_cloexec(io::stdin(), 0);
+    lowest_free.map_or(0, |free| limit.saturating_sub(free.as_raw_fd().unsigned_abs().into()))
 }
 
 pub fn set_nonblocking(descriptor: impl AsFd) -> io::Result<()> {

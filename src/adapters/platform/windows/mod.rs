@@ -57,6 +57,11 @@ fn wide(text: impl AsRef<OsStr>) -> Vec<u16> {
     text.as_ref().encode_wide().chain([0]).collect()
 }
 
+/// A process may have millions of handles.
+pub fn spare_descriptors() -> u64 {
+    u64::MAX
+}
+
 pub fn host_name() -> String {
     sysinfo::System::host_name().unwrap_or_default()
 }
