@@ -80,6 +80,13 @@ impl Mcp {
         self.reply(call)
     }
 
+    /// For a server that may be killed. `None` if it was, or if it refused.
+    #[track_caller]
+    pub fn attempt(&mut self, tool: &str, arguments: Value) -> Option<Reply> {
+        let call = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
+        self.server.stdout.has_line(self.cursor).then(|| self.reply(call)).filter(|reply| !reply.is_error)
+    }
+
     /// Starts a call that asks for progress, and returns its id.
     pub fn begin(&mut self, tool: &str, arguments: Value) -> u64 {
         let meta = json!({"progressToken": self.last_id + 1});
@@ -160,7 +167,8 @@ impl Mcp {
     }
 
     pub fn send_line(&mut self, line: &str) {
-        self.server.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+        // If the server has gone, the wait for its answer says so.
+        let _ = self.server.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes());
     }
 
     /// Closes the server's stdin, and waits for its exit.

@@ -48,6 +48,22 @@ impl Process {
         !self.exits_within(Duration::ZERO)
     }
 
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let value = |entry: &str| Some(entry.strip_prefix(name)?.strip_prefix('=')?.to_owned());
+        read(self.pid, "environ").split('\0').find_map(value)
+    }
+
+    /// A number in `/proc/PID/status`, such as `Threads`, or `VmHWM` in KiB.
+    pub fn status(&self, field: &str) -> u64 {
+        let value =
+            |line: &str| line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next()?.parse().ok();
+        read(self.pid, "status").lines().find_map(value).unwrap()
+    }
+
+    pub fn open_files(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.pid)).unwrap().count()
+    }
+
     pub fn is_keeper(&self) -> bool {
         self.command.get(1).is_some_and(|role| role == "__keeper")
     }

@@ -66,6 +66,15 @@ impl Stream {
         String::from_utf8(line).unwrap()
     }
 
+    /// Waits until that is known.
+    #[track_caller]
+    pub fn has_line(&self, cursor: usize) -> bool {
+        self.wait("another line, or the end", |received| {
+            let has_line = received.bytes[cursor..].contains(&b'\n');
+            (has_line || received.has_ended).then_some(has_line)
+        })
+    }
+
     #[track_caller]
     fn wait<T>(&self, what: &str, find: impl Fn(&Received) -> Option<T>) -> T {
         let (received, changed) = &*self.0;

@@ -138,6 +138,13 @@ impl Script {
         self.message("assistant", call).message("user", result)
     }
 
+    /// Announces the edit first, as the real agent does.
+    pub fn edits(self, path: &str, contents: &str) -> Self {
+        let call = json!({"type": "tool_use", "id": "edit", "name": "Write", "input": {"file_path": path}});
+        let result = json!({"type": "tool_result", "tool_use_id": "edit", "content": "written"});
+        self.message("assistant", call).writes(path, contents).message("user", result)
+    }
+
     /// Asks for permission, and waits for the decision.
     pub fn asks_to_run(self, command: &str) -> Self {
         let id = format!("ask-{}", self.steps.len());
