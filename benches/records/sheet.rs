@@ -2,7 +2,6 @@
 
 use std::{
     fmt::Display,
-    fs,
     time::{Duration, Instant},
 };
 
@@ -54,9 +53,7 @@ impl Sheet {
 
     /// The most memory that it has ever had resident.
     pub fn peak(&mut self, label: &str, process: &Process) {
-        let status = fs::read_to_string(format!("/proc/{}/status", process.pid)).unwrap();
-        let mut words = status.split_whitespace().skip_while(|&word| word != "VmHWM:");
-        self.note(label, format!("{:.1} MiB", words.nth(1).unwrap().parse::<f64>().unwrap() / 1024.0));
+        self.note(label, timing::mebibytes(process.status("VmHWM")));
     }
 
     pub fn print(&self) {

@@ -62,14 +62,14 @@ fn measure(size: Size) {
 
     let mut table = Table::default();
     tasks::measure(&world, &worker, edited, size.runs, &mut table);
-    let peak = peak_mebibytes(&world);
+    let peak = timing::mebibytes(world.daemon().status("VmHWM"));
     collab::measure(&world, [&worker, &reviewer], edited, size.runs, &mut table);
 
     let (count, commits) =
         (listing.matches('\0').count(), worker.git(["rev-list", "--count", "origin/HEAD"]));
     println!("\n{count} files, {} commits and {} past phases:\n", commits.trim(), size.phases);
     table.print();
-    println!("\nThe daemon's peak RSS over the tasks was {peak} MiB.");
+    println!("\nThe daemon's peak RSS over the tasks was {peak}.");
 }
 
 /// A plain file that the mock agent's script can name, and that means nothing to git.
@@ -86,10 +86,4 @@ fn settle(sides: &[&Side]) {
         sides.iter().for_each(|side| drop(side.git(["status"])));
         rustix::fs::syncfs(fs::File::open(&sides[0].path).unwrap()).unwrap();
     }
-}
-
-fn peak_mebibytes(world: &World) -> u64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", world.daemon().pid)).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
-    peak.trim().parse::<u64>().unwrap() / 1024
 }

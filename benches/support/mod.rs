@@ -44,6 +44,10 @@ pub fn milliseconds(time: Duration) -> String {
     format!("{milliseconds:.*}", usize::from(milliseconds < 100.0))
 }
 
+pub fn mebibytes(kibibytes: u64) -> String {
+    format!("{:.1} MiB", kibibytes as f64 / 1024.0)
+}
+
 /// Starts a Markdown table, whose first column is text and the rest figures.
 pub fn header(label: &str, columns: impl IntoIterator<Item = impl Display>) {
     let columns: Vec<_> = columns.into_iter().collect();
