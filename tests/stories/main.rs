@@ -21,6 +21,7 @@ mod doctor;
 mod elicitation;
 mod environment;
 mod faults;
+mod formats;
 mod grants;
 mod inert_text;
 mod isolation;
