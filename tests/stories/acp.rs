@@ -324,7 +324,7 @@ fn cursors_question_and_plan_wait_for_a_person() {
     let script = prompted().requests("ask", "cursor/ask_question", question);
     let script =
         script.requests("plan", "cursor/create_plan", json!({"toolCallId": "d", "plan": "Boil water."}));
-    let agent = world.install("agent", script.stops("end_turn"));
+    let agent = world.install("cursor-agent", script.stops("end_turn"));
     let task = world.start(["cursor", "work"]);
 
     task.wait().exits(4).notes("Which? [Tea | Milk]");

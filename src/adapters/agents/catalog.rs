@@ -13,7 +13,11 @@ use super::{
     template,
 };
 use crate::{
-    adapters::{directories::Origin, platform, store::StateDir},
+    adapters::{
+        directories::Origin,
+        platform::{self, RealPath},
+        store::StateDir,
+    },
     domain::{
         environment::Environment,
         error::{Error, Result},
@@ -28,7 +32,7 @@ const MOCK: &str = "mock";
 struct BuiltIn {
     name: &'static str,
     alias: Option<&'static str>,
-    /// The names that its program goes by.
+    /// The names that its program goes by. Any after the first may be another tool's.
     programs: &'static [&'static str],
     install: &'static str,
     /// What comes before a session's id, to open that session in the agent's own interface.
@@ -198,6 +202,12 @@ pub fn check(settings: &Settings) -> Result<(), String> {
     Ok(())
 }
 
+/// Whether a program leads to a file of this name, or to one in a directory of this name. It is not
+/// run to find out: another tool called `agent` would take our arguments for a prompt.
+fn is_installed_as(program: &Path, name: &str) -> bool {
+    program.real().is_ok_and(|real| real.iter().rev().take(2).any(|part| part == name))
+}
+
 fn built_in(name: &str) -> Option<&'static BuiltIn> {
     BUILT_IN.iter().find(|agent| agent.name == name)
 }
@@ -234,17 +244,23 @@ impl Agent {
             return Ok(platform::own_program());
         }
         let configured = self.settings.command.iter().flatten().next().or(self.settings.bin.as_ref());
-        let usual = self.built_in.map(|agent| agent.programs).unwrap_or_default();
-        let programs = configured.map_or_else(|| usual.to_vec(), |program| vec![program.as_str()]);
-        programs.iter().find_map(|program| origin.program(program)).ok_or_else(|| {
+        let (name, other_names) = match (configured, self.built_in.map(|agent| agent.programs)) {
+            (None, Some([name, others @ ..])) => (*name, others),
+            _ => (configured.map_or(self.name.as_str(), String::as_str), &[][..]),
+        };
+        let namesakes = || other_names.iter().filter_map(|other| origin.program(other));
+        let found = origin.program(name).or_else(|| namesakes().find(|path| is_installed_as(path, name)));
+        found.ok_or_else(|| {
             let hint = match self.built_in {
                 Some(agent) => {
                     format!("install it with `{}`, or set agents.{}.bin", agent.install, agent.name)
                 }
                 None => format!("install it, or correct agents.{}.command", self.name),
             };
+            let stranger: String =
+                namesakes().map(|path| format!(", and {} does not lead to one", path.display())).collect();
             Error::refused(
-                format!("{} is not installed: no program `{}` was found", self.name, programs.join("` or `")),
+                format!("{} is not installed: no program `{name}` was found{stranger}", self.name),
                 hint,
             )
         })
