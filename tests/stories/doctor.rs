@@ -1,6 +1,9 @@
 //! Finding out why an agent does not run, and making up for a client's thin environment.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+};
 
 use serde_json::json;
 
@@ -74,4 +77,41 @@ fn a_bare_path_is_completed_from_the_login_shell_and_nothing_that_was_set_is_ove
     assert_eq!(launch.variable("PATH"), Some(format!("/usr/bin:/bin:{installed}").as_str()));
     assert_eq!(launch.variable("USER"), Some("as-given"));
     assert!(launch.variable("LOGNAME").is_some());
+}
+
+#[test]
+fn a_program_named_agent_is_run_as_cursor_only_if_it_leads_to_cursors() {
+    let world = World::new();
+    let stranger = world.install("agent", Script::new());
+
+    world.supervise(["cursor", "do the work"]).exits(1).notes("cursor is not installed").notes("bin/agent");
+    world.supervise(["doctor"]).shows("✗ cursor");
+    assert!(stranger.launches().is_empty());
+
+    world.directory("versions");
+    let cursor = shell_script(&world, "versions/cursor-agent", "echo 7.7.7");
+    fs::remove_file(&stranger.program).unwrap();
+    symlink(cursor, &stranger.program).unwrap();
+    world.supervise(["doctor"]).shows("✓ cursor").shows("7.7.7");
+}
+
+#[test]
+fn a_diagnosis_says_what_really_runs_why_a_probe_failed_and_what_confines_the_server() {
+    let world = World::new();
+    let script = shell_script(&world, "cli.sh", "echo 9.9.9");
+    symlink(&script, world.path("bin/claude")).unwrap();
+    world.install_script("ssh", "exit 255");
+    assert_eq!(world.mcp().call("agent_diagnose", json!({}))["packaged_app"], false);
+
+    let reply = world.command(["mcp"]).env("SNAP_NAME", "editor").mcp().call("agent_diagnose", json!({}));
+
+    let (claude, runs_as) = (&reply["adapters"][0], format!("/bin/sh {script}"));
+    assert_eq!(claude["launcher"], json!(world.path("bin/claude")));
+    assert_eq!((&claude["runs_as"], &claude["shim_resolved"]), (&json!(runs_as), &json!(false)));
+    let ssh = reply["spawn_probes"].as_array().unwrap().last().unwrap();
+    assert_eq!((&ssh["error"], &ssh["silent"]), (&json!("it exited with status 255"), &json!(true)));
+    assert_eq!((&reply["packaged_app"], &reply["package_name"]), (&json!(true), &json!("editor")));
+    for fact in [&runs_as, "status 255", text(&reply["notes"][0])] {
+        assert_has(&reply.text, fact);
+    }
 }

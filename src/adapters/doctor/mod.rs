@@ -1,6 +1,7 @@
 //! Finding out why an agent would not run, with probes that change nothing.
 
 mod login;
+mod start;
 
 use std::{fmt, path::PathBuf, time::Duration};
 
@@ -8,6 +9,7 @@ use futures_util::future::{join, join_all};
 use serde::Serialize;
 
 use login::Login;
+use start::Start;
 
 use super::{
     agents::catalog::{self, Agent},
@@ -39,6 +41,8 @@ pub struct Diagnosis {
     version: &'static str,
     executable: Option<String>,
     packaged_app: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    package_name: Option<String>,
     spawn_works: bool,
     silent_failure_detected: bool,
     spawn_probes: Vec<Probe>,
@@ -46,6 +50,8 @@ pub struct Diagnosis {
     env_repaired: Vec<&'static str>,
     /// What the MCP client has, and did not pass on. Only names.
     env_stripped: Vec<String>,
+    /// Worth knowing, with nothing to fix.
+    notes: Vec<String>,
     findings: Vec<Finding>,
 }
 
@@ -56,6 +62,8 @@ struct Probe {
     ok: bool,
     exit_code: Option<i32>,
     output: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
     /// It failed without a word.
     silent: bool,
 }
@@ -65,6 +73,8 @@ struct AgentReport {
     name: String,
     available: bool,
     detail: String,
+    #[serde(flatten)]
+    start: Option<Start>,
     version: Option<String>,
     login: Login,
 }
@@ -113,13 +123,21 @@ pub async fn diagnose(
         join_all(agents.map(|agent| examiner.examine(agent))),
     )
     .await;
+    let package_name = platform::package_name(given.environment);
+    let confined = package_name.iter().map(|name| {
+        format!("This runs inside the package {name}, which may hide files and programs from agents.")
+    });
+    let absent = PROBES.iter().zip(&probes).filter(|(_, probe)| probe.is_none());
+    let absent = absent.map(|((name, _), _)| format!("There is no {name} on the PATH that agents get."));
+    let notes = confined.chain(absent).collect();
     let spawn_probes: Vec<Probe> = probes.into_iter().flatten().collect();
-    for probe in spawn_probes.iter().filter(|probe| !probe.ok) {
-        let problem = format!(
-            "`{}` fails: {}",
-            probe.command,
-            if probe.silent { "it prints nothing" } else { &probe.output }
-        );
+    for probe in &spawn_probes {
+        let Some(error) = &probe.error else { continue };
+        let problem = match &probe.output {
+            _ if probe.silent => format!("`{}` fails: {error}, and printed nothing", probe.command),
+            output if output == error => format!("`{}` fails: {error}", probe.command),
+            output => format!("`{}` fails: {error}, and printed: {output}", probe.command),
+        };
         found(
             Error::refused(problem, "run it in your own shell, and compare the two environments"),
             probe.name == SHELL.0,
@@ -166,13 +184,15 @@ pub async fn diagnose(
         arch: std::env::consts::ARCH,
         version: env!("CARGO_PKG_VERSION"),
         executable: std::env::current_exe().ok().map(|path| path.display().to_string()),
-        packaged_app: false,
+        packaged_app: package_name.is_some(),
+        package_name,
         spawn_works: spawn_probes.iter().any(|probe| probe.ok),
         silent_failure_detected: spawn_probes.iter().any(|probe| probe.silent),
         spawn_probes,
         adapters,
         env_repaired: repaired.names,
         env_stripped,
+        notes,
         findings,
     }
 }
@@ -195,11 +215,19 @@ impl Examiner<'_> {
         let ran = self.run(&program, arguments).await;
         let (ok, output) = (ran.exit == Exit::Code(0), ran.summary());
         let exit_code = if let Exit::Code(code) = ran.exit { Some(code) } else { None };
+        let error = match ran.exit {
+            Exit::Code(0) => None,
+            Exit::Code(code) => Some(format!("it exited with status {code}")),
+            Exit::Signal(signal) => Some(format!("it was killed by signal {signal}")),
+            Exit::KeeperLost => Some("its keeper was killed".into()),
+            Exit::NotStarted(_) | Exit::Stopped => Some(output.clone()),
+        };
         Some(Probe {
             name,
             command: format!("{name} {}", arguments.join(" ")),
             ok,
             exit_code,
+            error,
             silent: !ok && output.is_empty(),
             output,
         })
@@ -210,6 +238,7 @@ impl Examiner<'_> {
             name: agent.name.clone(),
             available: false,
             detail: String::new(),
+            start: None,
             version: None,
             login: Login::Unknown,
         };
@@ -218,6 +247,7 @@ impl Examiner<'_> {
             Err(error) => return (AgentReport { detail: error.to_string(), ..report }, Some(error)),
         };
         (report.available, report.detail) = (true, program.display().to_string());
+        report.start = Some(Start::of(&program, self.origin.environment));
         if !agent.has_version() {
             return (report, None);
         }
@@ -247,10 +277,14 @@ impl fmt::Display for Diagnosis {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let mark = |ok: bool| if ok { '✓' } else { '✗' };
         writeln!(out, "supervise {} on {} {}\n", self.version, self.os, self.arch)?;
-        for AgentReport { name, available, detail, version, login } in &self.adapters {
+        for AgentReport { name, available, detail, start, version, login } in &self.adapters {
             let about =
                 version.as_ref().map_or_else(String::new, |version| format!(" · {version} · {login}"));
             writeln!(out, "{} {name:<9} {detail}{about}", mark(*available && *login != Login::LoggedOut))?;
+            if let Some(start) = start.as_ref().filter(|start| start.runs_as != start.launcher) {
+                let shim = if start.shim_resolved { ", in place of its shim" } else { "" };
+                writeln!(out, "{:11} runs as {}{shim}", "", start.runs_as)?;
+            }
         }
         for Probe { name, ok, output, .. } in &self.spawn_probes {
             writeln!(out, "{} {name:<9} {output}", mark(*ok))?;
@@ -258,6 +292,7 @@ impl fmt::Display for Diagnosis {
         if !self.env_repaired.is_empty() {
             writeln!(out, "\nMissing or bare, and restored for agents: {}", self.env_repaired.join(", "))?;
         }
+        self.notes.iter().try_for_each(|note| writeln!(out, "\n{note}"))?;
         for Finding { problem, fix, blocks } in &self.findings {
             writeln!(out, "\n{} {problem}\n  fix: {fix}", if *blocks { '✗' } else { '!' })?;
         }

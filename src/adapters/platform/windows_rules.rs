@@ -115,6 +115,7 @@ pub struct Machine {
     pub root: String,
     pub profile: Option<String>,
     pub name: String,
+    pub session: Option<String>,
 }
 
 /// What `given` lacks, with the values that it should have. Without `ProgramData`, Windows' own ssh
@@ -135,6 +136,7 @@ pub fn missing_variables(given: &Environment, machine: &Machine) -> Vec<(&'stati
         ("windir", root.clone()),
         ("SystemRoot", root),
     ];
+    usual.extend(machine.session.clone().map(|session| ("SESSIONNAME", session)));
     if let Some(profile) = text("USERPROFILE").or_else(|| machine.profile.clone()) {
         let local = format!(r"{profile}\AppData\Local");
         usual.extend(["TEMP", "TMP"].map(|name| (name, format!(r"{local}\Temp"))));
@@ -252,8 +254,12 @@ endLocal & goto #_undefined_# 2>NUL || title %COMSPEC% & "%_prog%" --no-warnings
 
     #[test]
     fn stripped_variables_are_put_back_and_others_kept() {
-        let machine =
-            Machine { root: r"D:\Win".into(), profile: Some(r"D:\Users\a".into()), name: "PC".into() };
+        let machine = Machine {
+            root: r"D:\Win".into(),
+            profile: Some(r"D:\Users\a".into()),
+            name: "PC".into(),
+            session: Some("Console".into()),
+        };
         let mut environment = Environment::default();
         environment.set("PATHEXT", ".CPL;.exe");
         environment.set("TEMP", r"E:\t");
@@ -266,6 +272,7 @@ endLocal & goto #_undefined_# 2>NUL || title %COMSPEC% & "%_prog%" --no-warnings
             ("PATHEXT", ".COM;.BAT;.CMD;.CPL;.exe"),
             ("HOME", r"D:\Users\a"),
             ("TEMP", r"E:\t"),
+            ("SESSIONNAME", "Console"),
         ] {
             assert_eq!(environment.get(name), Some(value.as_ref()), "{name}");
         }

@@ -43,6 +43,17 @@ pub fn missing_variables(given: &Environment) -> Vec<(&'static str, OsString)> {
         .collect()
 }
 
+/// The Snap, Flatpak or macOS sandbox that this process is in.
+pub fn package_name(given: &Environment) -> Option<String> {
+    let named =
+        ["SNAP_NAME", "FLATPAK_ID", "APP_SANDBOX_CONTAINER_ID"].into_iter().find_map(|name| given.get(name));
+    named.map(|name| name.to_string_lossy().into()).or_else(|| {
+        // A client may have stripped the variable.
+        let info = std::fs::read_to_string("/.flatpak-info").ok()?;
+        info.lines().find_map(|line| line.strip_prefix("name=")).map(Into::into)
+    })
+}
+
 struct Account {
     name: OsString,
     home: PathBuf,

@@ -3,6 +3,7 @@
 mod console;
 mod directory;
 mod files;
+mod identity;
 mod job;
 mod keyboard;
 mod pipe;
@@ -35,7 +36,10 @@ use windows_sys::{
 
 pub use std::os::windows::io::AsHandle as AsStream;
 
-pub use self::{console::*, directory::*, files::*, job::*, keyboard::*, pipe::*, programs::*, signals::*};
+pub use self::{
+    console::*, directory::*, files::*, identity::package_name, job::*, keyboard::*, pipe::*, programs::*,
+    signals::*,
+};
 use super::{lineage, windows_rules};
 
 /// An anonymous pipe cannot be waited on.

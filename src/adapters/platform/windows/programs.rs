@@ -65,7 +65,12 @@ pub fn missing_variables(given: &Environment) -> Vec<(&'static str, OsString)> {
     let profile = std::env::home_dir().map(|home| home.to_string_lossy().into());
     windows_rules::missing_variables(
         given,
-        &Machine { root: system_root(), profile, name: super::host_name() },
+        &Machine {
+            root: system_root(),
+            profile,
+            name: super::host_name(),
+            session: super::identity::session_name(),
+        },
     )
 }
 
