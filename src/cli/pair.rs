@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     adapters::{
-        clients::{Config, McpClient, Registration, left_alone},
+        clients::{Config, Entry, McpClient, Registration, SERVER, left_alone},
         platform::RealPath,
         repository::real_path,
         secret, store,
@@ -26,6 +26,7 @@ use crate::{
 };
 
 const STATE_DIR: &str = "SUPERVISE_STATE_DIR";
+const USUAL_STATE_DIR: &str = "~/.supervise";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -110,7 +111,7 @@ fn registration(client: &Client, token: &str) -> Result<Registration> {
     let program =
         origin.program("supervise").filter(|link| link.real().is_ok_and(|real| real == own)).unwrap_or(own);
     let root = client.state.root();
-    let elsewhere = (root != origin.absolute(Path::new("~/.supervise")))
+    let elsewhere = (root != origin.absolute(Path::new(USUAL_STATE_DIR)))
         .then(|| (STATE_DIR, root.to_string_lossy().into()));
     Ok(Registration {
         program: program.to_string_lossy().into(),
@@ -118,16 +119,33 @@ fn registration(client: &Client, token: &str) -> Result<Registration> {
     })
 }
 
-/// A token means nothing in another state directory, and moving the client would hide its tasks.
-fn check_state_dir(client: &Client, config: &Config) -> Result<()> {
-    let is_other = |named: &String| {
-        let named = client.caller.origin().absolute(Path::new(named));
-        real_path(&named) != real_path(client.state.root())
+/// The entries that get the token. It means nothing in another state directory, and moving an entry
+/// from there would hide its tasks.
+fn entries_to_pair(client: &Client, config: &Config) -> Result<Vec<Entry>> {
+    let origin = client.caller.origin();
+    let is_here = |entry: &Entry| {
+        let named = origin.absolute(Path::new(state_dir(entry).unwrap_or(USUAL_STATE_DIR)));
+        real_path(&named) == real_path(client.state.root())
     };
-    config.variable(STATE_DIR).filter(|named| !named.is_empty() && is_other(named)).map_or(Ok(()), |named| {
+    let (here, elsewhere): (Vec<_>, Vec<_>) = config.own_entries(origin).into_iter().partition(is_here);
+    if here.iter().any(is_local) {
+        return Ok(here);
+    }
+    if let Some(named) = elsewhere.iter().find_map(state_dir) {
         let hint = "run this again with --state-dir and that directory";
-        Err(left_alone(&config.path, &format!("it has the server keep its state in {named}"), hint))
-    })
+        return Err(left_alone(&config.path, &format!("it has the server keep its state in {named}"), hint));
+    }
+    Ok(here.into_iter().chain(elsewhere).collect())
+}
+
+/// One that reaches another machine needs the token too, but is no server for this one.
+fn is_local(entry: &Entry) -> bool {
+    entry.name == SERVER || entry.option("--host").is_none()
+}
+
+fn state_dir(entry: &Entry) -> Option<&str> {
+    // After `--host`, the option names a directory there.
+    entry.option("--state-dir").filter(|_| entry.option("--host").is_none()).or(entry.variable(STATE_DIR))
 }
 
 async fn print_token(client: &Client, args: &Args) -> Result<Exit> {
@@ -186,15 +204,18 @@ async fn install(client: &Client, named: Option<McpClient>, args: &Args) -> Resu
                 target,
                 &args.config.as_ref().map_or_else(|| target.config(origin), |file| origin.absolute(file)),
             )?;
-            check_state_dir(client, &config)?;
-            let is_current = |token: &String| {
+            let entries = entries_to_pair(client, &config)?;
+            let is_current = |token: &&str| {
                 known.holder_of(token).is_some_and(|held| held.label == label && held.binds != args.no_bind)
             };
-            let (token, paired) = match config.variable(TOKEN).filter(is_current) {
-                Some(token) => (token, None),
-                None => mint(label.clone(), args).map(|(token, paired)| (token, Some(paired)))?,
-            };
-            Ok((config.draft(&registration(client, &token)?)?, config.path, paired))
+            let (token, paired) =
+                match entries.iter().filter_map(|entry| entry.variable(TOKEN)).find(is_current) {
+                    Some(token) => (token.into(), None),
+                    None => mint(label.clone(), args).map(|(token, paired)| (token, Some(paired)))?,
+                };
+            let mut names: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
+            names.extend((!entries.iter().any(is_local)).then_some(SERVER));
+            Ok((config.draft(&names, &registration(client, &token)?)?, config.path, paired))
         };
         match prepare() {
             Ok((None, path, _)) => say(&format!("{label} is paired already, in {}", path.display())),

@@ -5,7 +5,7 @@ use jsonc_parser::{
     cst::{CstInputValue, CstObject, CstRootNode},
 };
 
-use super::{McpClient, Registration, SERVER};
+use super::{Entry, McpClient, Registration};
 
 /// The key of the list of servers, a server's `type`, and the key of its variables.
 fn dialect(client: McpClient) -> (&'static str, Option<&'static str>, &'static str) {
@@ -32,20 +32,23 @@ fn value(object: &CstObject, key: &str) -> Option<serde_json::Value> {
     object.get(key)?.value()?.to_serde_value()
 }
 
-pub fn variable(text: &str, client: McpClient, name: &str) -> Option<String> {
+pub fn entries(text: &str, client: McpClient) -> Option<Vec<Entry>> {
     let ((servers, _, variables), root) = (dialect(client), parse(text).ok()?);
-    let variables =
-        root.object_value()?.object_value(servers)?.object_value(SERVER)?.object_value(variables)?;
-    value(&variables, name)?.as_str().map(Into::into)
+    Some(Entry::all_in(&value(&root.object_value()?, servers)?, variables))
 }
 
-pub fn register(text: &str, client: McpClient, registration: &Registration) -> Result<String, String> {
+pub fn register(
+    text: &str,
+    client: McpClient,
+    name: &str,
+    registration: &Registration,
+) -> Result<String, String> {
     let ((servers, kind, variables), root) = (dialect(client), parse(text)?);
     let within = |object: &CstObject, key| {
         object.object_value_or_create(key).ok_or(format!("`{key}` is not an object"))
     };
     let server =
-        within(&within(&root.object_value_or_create().ok_or("it is not a JSON object")?, servers)?, SERVER)?;
+        within(&within(&root.object_value_or_create().ok_or("it is not a JSON object")?, servers)?, name)?;
     let command = value(&server, "command").unwrap_or_default();
     if Registration::replaces(command.get(0).unwrap_or(&command).as_str()) {
         let program = registration.program.as_str();

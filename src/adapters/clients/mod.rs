@@ -1,5 +1,6 @@
 //! Registering the MCP server in a client's own configuration.
 
+mod entry;
 mod json;
 mod toml;
 
@@ -11,13 +12,15 @@ use std::{
 
 use tempfile::NamedTempFile;
 
+pub use entry::Entry;
+
 use super::{directories::Origin, store::files};
 use crate::{
     adapters::platform::RealPath,
     domain::error::{Doing, Error, Result},
 };
 
-const SERVER: &str = "supervise";
+pub const SERVER: &str = "supervise";
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -113,20 +116,21 @@ impl Config {
         self.text.as_deref().unwrap_or_default().trim_start_matches(BYTE_ORDER_MARK)
     }
 
-    /// The value that the server's entry gives a variable.
-    pub fn variable(&self, name: &str) -> Option<String> {
-        match self.client {
-            McpClient::Codex => toml::variable(self.body(), name),
-            client => json::variable(self.body(), client, name),
-        }
+    /// Those that start supervise, whatever the user has called them.
+    pub fn own_entries(&self, origin: Origin) -> Vec<Entry> {
+        let all = match self.client {
+            McpClient::Codex => toml::entries(self.body()),
+            client => json::entries(self.body(), client),
+        };
+        all.into_iter().flatten().filter(|entry| entry.is_ours(origin)).collect()
     }
 
-    /// Writes the new file beside the old one. `None` if nothing would change.
-    pub fn draft(&self, registration: &Registration) -> Result<Option<Draft>> {
-        let edited = match self.client {
-            McpClient::Codex => toml::register(self.body(), registration),
-            client => json::register(self.body(), client, registration),
-        };
+    /// Writes the new file, with an entry under each name, beside the old one. `None` if nothing would change.
+    pub fn draft(&self, names: &[&str], registration: &Registration) -> Result<Option<Draft>> {
+        let edited = names.iter().try_fold(self.body().to_owned(), |text, name| match self.client {
+            McpClient::Codex => toml::register(&text, name, registration),
+            client => json::register(&text, client, name, registration),
+        });
         let edited =
             edited.map_err(|reason| left_alone(&self.path, &reason, "correct the file, then try again"))?;
         if edited == self.body() {

@@ -2,29 +2,22 @@
 
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
-use super::{Registration, SERVER};
+use super::{Entry, Registration};
 
 const SERVERS: &str = "mcp_servers";
 
-pub fn variable(text: &str, name: &str) -> Option<String> {
-    text.parse::<DocumentMut>()
-        .ok()?
-        .get(SERVERS)?
-        .get(SERVER)?
-        .get("env")?
-        .get(name)?
-        .as_str()
-        .map(Into::into)
+pub fn entries(text: &str) -> Option<Vec<Entry>> {
+    Some(Entry::all_in(&toml::from_str::<serde_json::Value>(text).ok()?[SERVERS], "env"))
 }
 
-pub fn register(text: &str, registration: &Registration) -> Result<String, String> {
+pub fn register(text: &str, name: &str, registration: &Registration) -> Result<String, String> {
     // The full error would quote a line, which can hold a secret.
     let mut document: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         format!("line {}: {}", before.matches('\n').count() + 1, error.message())
     })?;
     let before = document.to_string();
-    let server = within(within(document.as_table_mut(), SERVERS)?, SERVER)?;
+    let server = within(within(document.as_table_mut(), SERVERS)?, name)?;
     if Registration::replaces(server.get("command").and_then(Item::as_str)) {
         server.insert("command", value(&registration.program));
         server.entry("args").or_insert(value(Array::from_iter(["mcp"])));

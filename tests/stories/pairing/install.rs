@@ -132,3 +132,49 @@ fn a_link_stays_a_link_and_a_token_that_no_longer_works_is_replaced() {
     let second = world.command(["pair", "--install", "cursor", "--config", "second.json"]).in_terminal();
     second.wait_for("earlier token of cursor no longer works");
 }
+
+#[test]
+fn entries_that_start_supervise_under_other_names_get_the_token_and_keep_their_policy() {
+    let world = World::new();
+    let renamed = world.path("bin/agents-server");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_supervise"), &renamed).unwrap();
+    let mut servers = json!({
+        "cli-agent": {"command": renamed, "env": {"CLI_AGENT_MCP_DISALLOWED_TOOLS": "WebFetch"}},
+        "collab": {"command": "supervise", "args": ["mcp", "--tools", "collab"], "env": {}},
+        "apart": {"command": "supervise", "args": ["mcp", "--state-dir=~/apart"]},
+        "other": {"command": "git", "args": ["supervise"]},
+    });
+    let cursor = save(&world, ".cursor/mcp.json", &json!({"mcpServers": servers}).to_string());
+    let codex = save(&world, ".codex/config.toml", "[mcp_servers.agents]\ncommand = \"supervise\"\n");
+    let opencode =
+        save(&world, ".config/opencode/opencode.json", r#"{"mcp": {"mine": {"command": ["supervise"]}}}"#);
+
+    world.supervise(["pair", "--install"]).succeeds();
+
+    let config: Value = fs::read_to_string(cursor).unwrap().parse().unwrap();
+    let token = text(&config["mcpServers"]["collab"]["env"]["SUPERVISE_TOKEN"]);
+    for name in ["cli-agent", "collab"] {
+        servers[name]["env"]["SUPERVISE_TOKEN"] = token.into();
+    }
+    assert_eq!(config["mcpServers"], servers);
+    world.command(["mcp"]).env("SUPERVISE_TOKEN", token).mcp().call("agent_list_tasks", json!({}));
+    for file in [codex, opencode] {
+        let config = fs::read_to_string(file).unwrap();
+        assert_has(&config, "SUPERVISE_TOKEN");
+        assert_eq!(config.matches("supervise").count(), 1, "{config}");
+    }
+}
+
+#[test]
+fn an_entry_for_another_machine_gets_the_token_and_a_local_one_beside_it() {
+    let world = World::new();
+    let remote =
+        json!({"mcpServers": {"build": {"command": "supervise", "args": ["--host", "build", "mcp"]}}});
+    let path = save(&world, ".cursor/mcp.json", &remote.to_string());
+
+    world.supervise(["pair", "--install", "cursor"]).succeeds();
+
+    let servers = &fs::read_to_string(path).unwrap().parse::<Value>().unwrap()["mcpServers"];
+    let token = |name: &str| text(&servers[name]["env"]["SUPERVISE_TOKEN"]);
+    assert_eq!(token("build"), token("supervise"));
+}
