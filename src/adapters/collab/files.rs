@@ -21,6 +21,8 @@ use crate::{
     },
 };
 
+const SIGNATURE: &str = "# Written by `supervise collab`.";
+
 /// Each file as `init` writes it.
 pub fn initial() -> Result<[(&'static str, String); 6]> {
     let lease = Policy::default().lease_seconds;
@@ -129,6 +131,7 @@ pub fn parse_mode(bytes: &[u8], shown: &Path) -> Result<Mode> {
         return mode;
     }
     match yaml::parse(bytes, shown)? {
+        Versioned { schema_version: ..=SCHEMA_VERSION } if !is_signed(bytes) => Err(foreign(shown)),
         Versioned { schema_version: SCHEMA_VERSION } => mode,
         Versioned { schema_version } => Err(Error::refused(
             format!(
@@ -140,12 +143,32 @@ pub fn parse_mode(bytes: &[u8], shown: &Path) -> Result<Mode> {
     }
 }
 
+/// People edit the policy, so only the mode beside it tells whose format it is in.
+pub fn parse_policy(bytes: &[u8], mode: Option<&[u8]>, shown: &Path) -> Result<Option<Policy>> {
+    yaml::parse(bytes, shown).map_err(|error| if mode.is_none_or(is_signed) { error } else { foreign(shown) })
+}
+
+fn is_signed(mode: &[u8]) -> bool {
+    decode(mode).contains(SIGNATURE)
+}
+
+fn foreign(shown: &Path) -> Error {
+    Error::refused(
+        format!(
+            "{} is in the format of another tool, such as agent-collab.ps1, which supervise does not read",
+            shown.display()
+        ),
+        "finish any open phase with that tool, and switch to a branch that is no phase's; \
+         then run `mv .agent .agent.old` and `supervise collab init`, and commit .agent",
+    )
+}
+
 pub fn render_mode(mode: &Mode) -> Result<String> {
     let yaml = serde_saphyr::to_string(mode);
     let yaml = yaml.map_err(|error| {
         Error::refused(format!("cannot encode {MODE_FILE}: {error}"), "report this as a bug")
     })?;
-    Ok(format!("# Written by `supervise collab`. Do not edit it.\n{yaml}"))
+    Ok(format!("{SIGNATURE} Do not edit it.\n{yaml}"))
 }
 
 #[cfg(test)]

@@ -104,11 +104,10 @@ impl Checkout {
     /// Reads how the clone stands.
     pub async fn look(&mut self) -> Result<()> {
         let top = self.git.directory();
-        self.local = files::read(top, MODE_FILE)?
-            .map(|bytes| files::parse_mode(&bytes, &top.join(MODE_FILE)))
-            .transpose()?;
-        let policy =
-            files::read(top, POLICY_FILE)?.map(|bytes| super::yaml::parse(&bytes, &top.join(POLICY_FILE)));
+        let mode = files::read(top, MODE_FILE)?;
+        self.local = mode.as_ref().map(|bytes| files::parse_mode(bytes, &top.join(MODE_FILE))).transpose()?;
+        let policy = files::read(top, POLICY_FILE)?
+            .map(|bytes| files::parse_policy(&bytes, mode.as_deref(), &top.join(POLICY_FILE)));
         self.policy = policy.transpose()?.flatten().unwrap_or_default();
         let repository = Repository::of(top);
         (self.branch, self.head) = (repository.branch(), repository.head());

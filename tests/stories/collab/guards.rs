@@ -25,6 +25,31 @@ fn another_schema_or_branch_is_refused() {
 }
 
 #[test]
+fn another_tools_files_are_named_as_such_and_the_advice_keeps_them() {
+    let policy = "leases:\n  minutes: 30\n";
+    for mode in ["schema_version: 2\nenabled: false\n", "schema_version: 2\nstate: closed\n"] {
+        let world = World::new();
+        let (worker, _) = two_sides(&world);
+        worker.write(".agent/policy.yaml", policy);
+        worker.collab(["status"]).exits(2).notes("correct the file");
+        worker.write(".agent/COLLAB_MODE.yaml", mode);
+        worker.commit_all("another tool's files");
+
+        for verb in ["status", "init"] {
+            worker.collab([verb]).exits(1).notes("agent-collab.ps1").notes("mv .agent .agent.old");
+        }
+        std::fs::rename(worker.path.join(".agent"), worker.path.join(".agent.old")).unwrap();
+        worker.collab(["init"]).succeeds();
+        worker.git(["add", ".agent"]);
+        worker.git(["commit", "--quiet", "-m", "switch"]);
+
+        worker.collab(["open-phase", "p"]).succeeds();
+        worker.submits("two\n");
+        assert_eq!(worker.read(".agent.old/policy.yaml"), policy);
+    }
+}
+
+#[test]
 fn a_phase_name_is_no_option_or_path() {
     let world = World::new();
     let (worker, _) = two_sides(&world);
