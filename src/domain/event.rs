@@ -104,7 +104,7 @@ pub struct Ending {
 pub enum Exit {
     Code(i32),
     Signal(i32),
-    /// It had to be signalled by its keeper.
+    /// It had to be signalled by its keeper. A terminal's program has its own status even then, except on Windows.
     Stopped,
     NotStarted(String),
     /// Its keeper died or froze.

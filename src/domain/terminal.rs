@@ -27,6 +27,8 @@ pub struct Terminal {
     pub last_activity: Timestamp,
     pub bytes_received: u64,
     pub exit: Option<Exit>,
+    /// It was still running when it was told to close.
+    pub was_closed: bool,
     pub awaits: Option<Awaits>,
     /// Holds its history and its recording.
     pub directory: PathBuf,
@@ -45,6 +47,8 @@ impl Terminal {
             (None, None) => "running".into(),
             (None, Some(Awaits::Input)) => "awaiting input".into(),
             (None, Some(Awaits::Password)) => "awaiting input (a password)".into(),
+            (Some(Exit::Code(code)), _) if self.was_closed => format!("closed, with status {code}"),
+            (Some(Exit::Signal(signal)), _) if self.was_closed => format!("closed, by signal {signal}"),
             (Some(Exit::Code(code)), _) => format!("exited with status {code}"),
             (Some(Exit::Signal(signal)), _) => format!("killed by signal {signal}"),
             (Some(Exit::Stopped), _) => "closed".into(),

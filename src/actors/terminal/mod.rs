@@ -104,6 +104,7 @@ impl Actor for TerminalActor {
                 last_activity: now,
                 bytes_received: 0,
                 exit: None,
+                was_closed: false,
                 awaits: None,
                 directory: path.clone(),
             },
@@ -151,6 +152,7 @@ impl Actor for TerminalActor {
             }
             TerminalMsg::Close(reply) => {
                 state.closed_at.get_or_insert_with(Instant::now);
+                state.record.was_closed |= state.record.exit.is_none() && state.unannounced_exit.is_none();
                 state.link.finish(Duration::ZERO);
                 state.waiters.push(Waiter::for_exit(reply));
             }

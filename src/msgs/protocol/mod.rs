@@ -46,7 +46,7 @@ use crate::{
 };
 
 /// Both sides must have the same. Raise the number with any change to what is sent.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+13");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+14");
 
 /// This and [`Welcome`] keep their shape in every version, so that versions can tell each other apart.
 #[derive(Serialize, Deserialize)]

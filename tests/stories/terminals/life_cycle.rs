@@ -28,13 +28,29 @@ fn a_death_by_signal_is_reported_as_one() {
 }
 
 #[test]
+fn close_tells_how_a_program_that_was_still_running_ended() {
+    let world = World::new();
+    let mut mcp = world.mcp();
+
+    for (command, code, signal) in [
+        ("trap 'echo bye; exit 7' TERM; echo ready; read line", json!(7), Value::Null),
+        ("trap 'exit 7' TERM; /bin/sh -c 'echo ready; exec /bin/sleep 600'; :", json!(7), Value::Null),
+        ("trap '' HUP; echo ready; read line", Value::Null, json!(15)),
+        ("trap '' HUP TERM; echo ready; read line", Value::Null, json!(9)),
+    ] {
+        let mut session = Session::spawn_with(&mut mcp, json!({"command": command, "waitFor": "ready"}));
+        session.call("close", json!({})).has("exitCode", code).has("signal", signal);
+    }
+}
+
+#[test]
 fn close_ends_all_that_the_terminal_started_and_removes_its_files() {
     let (world, program) = world_with_a_stubborn_program();
     let mut mcp = world.mcp();
     let mut session = Session::spawn_with(&mut mcp, stubborn(&program));
     assert_eq!(world.survivors().len(), 4);
 
-    session.call("close", json!({})).has("closed", true).has("finalScreen", "ready");
+    session.call("close", json!({})).has("closed", true).has("finalScreen", "ready").has("signal", 1);
 
     assert_eq!(world.survivors(), []);
     assert_eq!(mcp.call("list_sessions", json!({})).fields["count"], 0);

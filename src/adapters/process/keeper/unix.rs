@@ -3,7 +3,7 @@
 
 use std::{
     collections::HashSet,
-    fs::File,
+    fs::{self, File},
     io::{self, Read, Write},
     os::{
         fd::{AsFd, OwnedFd},
@@ -317,7 +317,8 @@ impl Keeper {
                     let was_signalled = self.terminated.remove(&pid);
                     if pid == self.agent && self.exit.is_none() {
                         self.exit = Some(match status.exit_status() {
-                            _ if was_signalled => Exit::Stopped,
+                            // An agent that we stopped has not finished, whatever it exits with.
+                            _ if was_signalled && !self.has_terminal => Exit::Stopped,
                             Some(code) => Exit::Code(code),
                             None => Exit::Signal(status.terminating_signal().unwrap_or(0)),
                         });
@@ -352,6 +353,9 @@ impl Keeper {
                 let is_new = self.terminated.insert(child);
                 if matches!(self.phase, Phase::Killing(_)) {
                     platform::signal(child, Signal::KILL);
+                } else if is_new && self.has_terminal && child == self.agent && handles_only_term(child) {
+                    // A hang-up would cut its handler short. A shell runs that once its command has ended.
+                    platform::signal_group(child, Signal::TERM);
                 } else if is_new {
                     platform::signal(child, Signal::TERM);
                     // An interactive shell ignores TERM, but knows what a hang-up means.
@@ -363,6 +367,15 @@ impl Keeper {
         }
         true
     }
+}
+
+/// Whether a process has a handler for TERM, and none for HUP. Only Linux tells.
+fn handles_only_term(pid: u32) -> bool {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let caught =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigCgt:")?.trim(), 16).ok());
+    let catches = |signal: Signal| caught.is_some_and(|mask| mask & 1 << (signal.as_raw() - 1) != 0);
+    catches(Signal::TERM) && !catches(Signal::HUP)
 }
 
 fn spawn(launch: &Launch) -> io::Result<Child> {
