@@ -19,6 +19,19 @@ use crate::{
 
 const PATTERN_MS: u64 = 30_000;
 
+// A JSON number need not be whole. A fraction is rounded up, so that only 0 means no wait.
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+struct Milliseconds(u64);
+
+impl TryFrom<f64> for Milliseconds {
+    type Error = &'static str;
+
+    fn try_from(count: f64) -> Result<Self, Self::Error> {
+        if count < 0.0 { Err("a time cannot be negative") } else { Ok(Self(count.ceil() as u64)) }
+    }
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Spawn {
@@ -33,7 +46,7 @@ pub struct Spawn {
     /// Default 30.
     rows: Option<u64>,
     /// The longest wait. Default 2000; 0 returns at once.
-    wait_ms: Option<u64>,
+    wait_ms: Option<Milliseconds>,
     /// Wait for this regex instead.
     wait_for: Option<String>,
     /// Keep it running after this client disconnects.
@@ -72,7 +85,7 @@ pub struct SendInput {
     /// Default true.
     press_enter: Option<bool>,
     /// The longest wait. Default 2000, or 30000 with waitFor; 0 returns at once.
-    wait_ms: Option<u64>,
+    wait_ms: Option<Milliseconds>,
     /// Wait for this regex instead, as wait_for does.
     wait_for: Option<String>,
     /// For a password: it is kept nowhere, unless the program echoes it.
@@ -103,19 +116,21 @@ pub struct SendKeys {
     keys: Vec<String>,
     /// The least time between keys. By default each follows once the last is dealt with.
     #[serde(default)]
-    delay_between_ms: u64,
+    delay_between_ms: Milliseconds,
     /// The longest wait. Default 1500, or 30000 with waitFor; 0 returns at once.
-    wait_ms: Option<u64>,
+    wait_ms: Option<Milliseconds>,
     /// Wait for this regex instead, as wait_for does.
     wait_for: Option<String>,
 }
 
 pub async fn send_keys(invocation: Invocation, call: SendKeys) -> Result<Answer> {
     let keys = call.keys.iter().map(|key| key.parse()).collect::<Result<Vec<_>>>()?;
-    let pause = call.delay_between_ms.min(60_000);
+    let pause = call.delay_between_ms.0.min(60_000);
     // The wait begins with the first key, so it is given the time that the others take.
     let pressing = pause.saturating_mul(keys.len().saturating_sub(1) as u64);
-    let wait_ms = call.wait_ms.map(|limit| if limit == 0 { 0 } else { limit.saturating_add(pressing) });
+    let wait_ms = call
+        .wait_ms
+        .map(|Milliseconds(limit)| Milliseconds(if limit == 0 { 0 } else { limit.saturating_add(pressing) }));
     let wait = wait(&invocation, call.wait_for, wait_ms, 1500 + pressing)?;
     let input = Input::Keys { keys, pause: Duration::from_millis(pause) };
     let shown = operate(
@@ -132,7 +147,7 @@ pub async fn send_keys(invocation: Invocation, call: SendKeys) -> Result<Answer>
 pub struct GetScreen {
     session_id: String,
     /// The longest wait for the program to settle. Default 500; 0 returns at once.
-    wait_ms: Option<u64>,
+    wait_ms: Option<Milliseconds>,
     /// A regex to look for in all of the history.
     search: Option<String>,
     /// Read or search the history from this line, counted from 0.
@@ -167,10 +182,10 @@ pub struct WaitFor {
     /// A regex. Case is ignored.
     pattern: String,
     /// Default 30000.
-    timeout_ms: Option<u64>,
+    timeout_ms: Option<Milliseconds>,
     /// Not needed: a match is seen at once.
     #[serde(rename = "intervalMs")]
-    _interval_ms: Option<u64>,
+    _interval_ms: Option<Milliseconds>,
 }
 
 pub async fn wait_for(invocation: Invocation, call: WaitFor) -> Result<Answer> {
@@ -186,7 +201,7 @@ pub async fn wait_for(invocation: Invocation, call: WaitFor) -> Result<Answer> {
 pub struct WaitForExit {
     session_id: String,
     /// Default 30000.
-    timeout_ms: Option<u64>,
+    timeout_ms: Option<Milliseconds>,
 }
 
 pub async fn wait_for_exit(invocation: Invocation, call: WaitForExit) -> Result<Answer> {
@@ -235,7 +250,7 @@ pub async fn close(invocation: Invocation, call: Close) -> Result<Answer> {
 fn wait(
     invocation: &Invocation,
     pattern: Option<String>,
-    limit_ms: Option<u64>,
+    limit_ms: Option<Milliseconds>,
     settling_ms: u64,
 ) -> Result<Wait> {
     let (until, usual_ms) = match pattern.filter(|pattern| !pattern.is_empty()) {
@@ -244,7 +259,7 @@ fn wait(
     };
     Ok(Wait {
         until,
-        limit: Duration::from_millis(limit_ms.unwrap_or(usual_ms))
+        limit: Duration::from_millis(limit_ms.map_or(usual_ms, |limit| limit.0))
             .min(invocation.client.settings()?.watch_window()),
     })
 }

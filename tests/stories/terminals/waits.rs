@@ -88,3 +88,13 @@ fn no_wait_outlasts_the_watch_window_or_holds_up_another_call() {
     latch.release();
     eventually("the next call has it", || program.has_seen("built"));
 }
+
+#[test]
+fn a_time_may_be_a_fraction_but_not_negative() {
+    let world = World::new();
+    let mut mcp = world.mcp();
+    let mut session = Session::spawn_with(&mut mcp, json!({"command": "read line", "waitMs": 20_000.5}));
+
+    session.call("wait_for", json!({"pattern": "never", "timeoutMs": 0.25})).has("settled", "timedOut");
+    session.is_refused("wait_for_exit", json!({"timeoutMs": -1}), "timeoutMs: a time cannot be negative");
+}
