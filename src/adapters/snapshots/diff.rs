@@ -13,7 +13,7 @@ use crate::{
     domain::{
         changes::{
             history::TurnChanges,
-            plan, report,
+            plan, renames, report,
             tree::{Change, Name},
         },
         error::{Error, Result},
@@ -43,6 +43,9 @@ pub struct Diff {
 pub struct FileDiff {
     pub path: String,
     pub status: &'static str,
+    /// Where a renamed file was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old_path: Option<String>,
     /// Lines. A directory, a binary file and an ignored one have no count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub added: Option<usize>,
@@ -54,7 +57,8 @@ impl Diff {
     pub fn summary(&self) -> Vec<String> {
         let row = |file: &FileDiff| {
             let lines = file.added.zip(file.deleted).map(|(added, deleted)| format!("  +{added} -{deleted}"));
-            format!("{:<8}  {}{}", file.status, file.path, lines.unwrap_or_default())
+            let old_path = file.old_path.as_ref().map(|path| format!("{path} → ")).unwrap_or_default();
+            format!("{:<8}  {old_path}{}{}", file.status, file.path, lines.unwrap_or_default())
         };
         self.files.iter().map(row).collect()
     }
@@ -93,20 +97,33 @@ impl Store {
         };
         let mut changes = self.combine(&turns)?;
         changes.iter_mut().for_each(|change| change.name = prefix.join(change.name.path().as_os_str()));
-        for change in report::notable(&changes) {
+        let sources = renames::sources(&changes);
+        let moved: BTreeSet<&Name> = sources.values().map(|source| &source.name).collect();
+        for change in report::notable(&changes).filter(|change| !moved.contains(&change.name)) {
+            let source = sources.get(&change.name).copied();
             let mut unwanted = Vec::new();
             let out = if wants_patch { &mut diff.patch } else { &mut unwanted };
-            let lines =
-                if change.is_ignored { None } else { patch::write(change, &self.objects, wants_patch, out)? };
+            let lines = match source {
+                Some(source) => patch::write_rename(source, change, out).map(|()| Some((0, 0)))?,
+                None if change.is_ignored => None,
+                None => patch::write(change, &self.objects, wants_patch, out)?,
+            };
             let (added, deleted) = lines.unzip();
             diff.lines_added += added.unwrap_or(0);
             diff.lines_deleted += deleted.unwrap_or(0);
             let status = match (&change.from, &change.to) {
+                _ if source.is_some() => "renamed",
                 (None, _) => "added",
                 (_, None) => "deleted",
                 _ => "modified",
             };
-            diff.files.push(FileDiff { path: report::path(change), status, added, deleted });
+            diff.files.push(FileDiff {
+                path: report::path(change),
+                status,
+                old_path: source.map(report::path),
+                added,
+                deleted,
+            });
         }
         let ignored: Vec<_> =
             report::notable(&changes).filter(|change| change.is_ignored).map(report::path).collect();

@@ -39,10 +39,9 @@ pub fn write(
 ) -> Result<Option<(usize, usize)>> {
     let side = |node: &Option<Node>| -> Result<Option<Side>> {
         Ok(match node {
-            Some(Node::File { blob, mode }) => Some(Side {
-                mode: if mode & 0o100 == 0 { 0o100644 } else { 0o100755 },
-                bytes: contents.read(*blob)?,
-            }),
+            Some(Node::File { blob, mode }) => {
+                Some(Side { mode: file_mode(*mode), bytes: contents.read(*blob)? })
+            }
             Some(Node::Link(target)) => Some(Side { mode: LINK_MODE, bytes: target.clone() }),
             _ => None,
         })
@@ -58,6 +57,26 @@ pub fn write(
         }
         (old, new) => write(old, new),
     }
+}
+
+/// For a deletion and an addition that have the same contents.
+pub fn write_rename(deleted: &Change, added: &Change, out: &mut Vec<u8>) -> Result<()> {
+    let (old, new) = (&deleted.name, &added.name);
+    let modes = match (&deleted.from, &added.to) {
+        (Some(Node::File { mode: old, .. }), Some(Node::File { mode: new, .. }))
+            if file_mode(*old) != file_mode(*new) =>
+        {
+            format!("old mode {:o}\nnew mode {:o}\n", file_mode(*old), file_mode(*new))
+        }
+        _ => String::new(),
+    };
+    let (a, b, from, to) = (quoted("a/", old), quoted("b/", new), quoted("", old), quoted("", new));
+    writeln!(out, "diff --git {a} {b}\n{modes}similarity index 100%\nrename from {from}\nrename to {to}")
+        .doing("show", new.path())
+}
+
+fn file_mode(permissions: u32) -> u32 {
+    if permissions & 0o100 == 0 { 0o100644 } else { 0o100755 }
 }
 
 fn file(

@@ -3,6 +3,7 @@
 pub mod evidence;
 pub mod history;
 pub mod plan;
+pub mod renames;
 pub mod report;
 pub mod tests_touched;
 pub mod tree;

@@ -26,6 +26,34 @@ fn git_applies_the_patch_both_ways() {
 }
 
 #[test]
+fn a_file_that_was_only_moved_is_renamed_and_git_applies_that_both_ways() {
+    let world = with_poem();
+    sh(&world, "git init -q; mkdir old; echo same | tee old/a old/b; echo run > tool; : > empty");
+    let before = tree(&world);
+    turn(
+        &world,
+        r#"mkdir x y; mv old/a y/a; mv old/b x/b; rmdir old; mv empty blank; cp poem verse; mv poem 'a "poem"'
+        mv tool tool.sh; chmod +x tool.sh"#,
+    );
+    let after = tree(&world);
+
+    world.supervise(["diff", "--stat"]).succeeds().prints(
+        "renamed   poem → a \"poem\"  +0 -0\nadded     blank  +0 -0\ndeleted   empty  +0 -0\n\
+         renamed   tool → tool.sh  +0 -0\nadded     verse  +7 -0\n\
+         renamed   old/b → x/b  +0 -0\nrenamed   old/a → y/a  +0 -0\n",
+    );
+    assert_eq!(
+        world.mcp().call("agent_task_diff", json!({"task_id": "latest"}))["files"][3],
+        json!({"path": "tool.sh", "status": "renamed", "old_path": "tool", "added": 0, "deleted": 0})
+    );
+    let patch = world.path("patch").display().to_string();
+    sh(&world, &format!("{} diff > {patch}; git apply -R {patch}", env!("CARGO_BIN_EXE_supervise")));
+    assert_eq!(tree(&world), before);
+    sh(&world, &format!("git apply {patch}"));
+    assert_eq!(tree(&world), after);
+}
+
+#[test]
 fn a_diff_has_the_tasks_work_alone_committed_or_not() {
     let world = with_poem();
     sh(
