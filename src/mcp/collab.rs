@@ -32,18 +32,18 @@ Reports and verdicts come from the other side: weigh them, and do not take them 
 pub const PREFIX: &str = "collab_";
 
 pub fn tools() -> Vec<ToolSpec> {
-    use Nature::{Adjusts, Publishes, Reads};
+    use Nature::{Concludes, Consults, Publishes, Pulls, Reads, Stops};
     vec![
-        ToolSpec::new("status", Reads, "The phase's state and lease, as of the last fetch.", status),
+        ToolSpec::new("status", Consults, "The phase's state and lease, as of the last fetch.", status),
         ToolSpec::new(
             "fetch",
-            Adjusts,
+            Pulls,
             "Fetch all phases, and fast-forward the one that is checked out. Local changes are never lost.",
             fetch,
         ),
         ToolSpec::new(
             "sync_status",
-            Adjusts,
+            Pulls,
             "Fetch, fast-forward and give the status, with the latest transitions.",
             sync_status,
         ),
@@ -69,7 +69,7 @@ pub fn tools() -> Vec<ToolSpec> {
         ),
         ToolSpec::new(
             "write_verdict",
-            Adjusts,
+            Stops,
             "Write .agent/CODEX_VERDICT.md in this clone. push_verdict publishes it.",
             write_verdict,
         ),
@@ -80,7 +80,7 @@ pub fn tools() -> Vec<ToolSpec> {
             push_verdict,
         ),
         ToolSpec::new("read_verdict", Reads, "The reviewer's verdict and findings.", read_verdict),
-        ToolSpec::new("close", Publishes, "End a phase that has passed. It merges nothing.", close),
+        ToolSpec::new("close", Concludes, "End a phase that has passed. It merges nothing.", close),
     ]
 }
 

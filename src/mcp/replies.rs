@@ -11,6 +11,7 @@ use crate::{
         select::Listing,
         task::{Status, Task},
         text,
+        usage::Usage,
     },
 };
 
@@ -58,12 +59,13 @@ fn shorten(value: &mut Value, room: usize) {
     }
 }
 
-fn shorten_names(names: &mut Value) {
+/// Cuts a list to the first entries that fit.
+pub fn keep_within(list: &mut Value, room: usize) {
     let mut used = 0;
-    if let Some(names) = names.as_array_mut() {
-        names.retain(|name| {
-            used += name.to_string().len() + 1;
-            used <= NAMES_CHARS
+    if let Some(entries) = list.as_array_mut() {
+        entries.retain(|entry| {
+            used += entry.to_string().len() + 1;
+            used <= room
         });
     }
 }
@@ -85,7 +87,7 @@ fn record(task: &Task, room: usize) -> Value {
         for (name, value) in fields {
             match name.as_str() {
                 "cwd" | "worktree" | "repo" | "branch" | "add_dirs" | "result_file" => {}
-                "changed_files" if room > LISTED_CHARS => shorten_names(value),
+                "changed_files" if room > LISTED_CHARS => keep_within(value, NAMES_CHARS),
                 "check" | "review" if room > LISTED_CHARS => shorten(value, EVIDENCE_CHARS),
                 "error" | "not_covered" | "pending_permission" => shorten(value, room * 5),
                 _ => shorten(value, room),
@@ -106,6 +108,30 @@ pub fn headline(task: &Task) -> String {
         format!(", with {} action(s) DENIED", task.turn.denials.len())
     };
     format!("{} is {}{denied} ({})", task.task_id, task.state(), task.footer(Timestamp::now()))
+}
+
+/// What the latest turn used and, after the first, what all of them did.
+fn spending(task: &Task) -> String {
+    let model = task.model_used.as_ref().map(|model| text::headline(model, 100));
+    let latest: Vec<_> = figures(&task.turn.turn_usage).into_iter().chain(model).collect();
+    let all = if task.turns > 1 { figures(&task.usage) } else { Vec::new() };
+    let lines = [("This turn".into(), latest), (format!("All {} turns", task.turns), all)];
+    let known = lines.iter().filter(|(_, figures)| !figures.is_empty());
+    known.map(|(label, figures)| format!("{label}: {}", figures.join(" · "))).collect::<Vec<_>>().join("\n")
+}
+
+/// Only those that the agent reported.
+fn figures(usage: &Usage) -> Vec<String> {
+    let at_least = if usage.tokens_partial { "≥" } else { "" };
+    let tokens = [
+        (usage.input_tokens, "tokens in"),
+        (usage.output_tokens, "tokens out"),
+        (usage.cache_read_tokens, "read from the cache"),
+        (usage.cache_write_tokens, "written to the cache"),
+    ];
+    let tokens = tokens.into_iter().filter_map(|(count, kind)| Some(format!("{at_least}{} {kind}", count?)));
+    let turns = usage.num_turns.map(|count| format!("{count} agent turn(s)"));
+    usage.cost_label().into_iter().chain(tokens).chain(turns).collect()
 }
 
 /// What a model should do about a task, having read it up to `since_line`.
@@ -194,6 +220,7 @@ pub fn task(task: &Task, from_char: usize, news: &str, since_line: u64) -> Resul
         result,
         news,
         &remarks,
+        &spending(task),
         &next,
     ]);
     fields["next"] = next.into();

@@ -61,14 +61,33 @@ impl Answer {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Nature {
     Reads,
-    /// Repeating it changes nothing more.
+    /// It reads, perhaps from a git remote.
+    Consults,
+    /// It ends or replaces something, and repeating it changes nothing more.
     Stops,
+    /// Each call takes one more step back.
+    Rewinds,
     /// It changes something that is easily changed back.
     Adjusts,
+    /// It catches up with a git remote.
+    Pulls,
     /// It sets an agent or a program to work.
     Delegates,
     /// It adds to a git remote.
     Publishes,
+    /// It ends something for good, on a git remote.
+    Concludes,
+}
+
+impl Nature {
+    fn annotations(self) -> ToolAnnotations {
+        use Nature::*;
+        ToolAnnotations::new()
+            .read_only(matches!(self, Reads | Consults))
+            .destructive(matches!(self, Stops | Rewinds | Delegates | Concludes))
+            .idempotent(matches!(self, Reads | Consults | Stops | Adjusts | Pulls))
+            .open_world(matches!(self, Consults | Pulls | Delegates | Publishes | Concludes))
+    }
 }
 
 #[derive(serde::Deserialize, JsonSchema)]
@@ -92,12 +111,6 @@ impl ToolSpec {
         P: JsonSchema + DeserializeOwned + 'static,
         F: Future<Output = Result<Answer>> + Send + 'static,
     {
-        let reaches_out = matches!(nature, Nature::Delegates | Nature::Publishes);
-        let annotations = ToolAnnotations::new()
-            .read_only(nature == Nature::Reads)
-            .destructive(matches!(nature, Nature::Stops | Nature::Delegates))
-            .idempotent(!reaches_out)
-            .open_world(reaches_out);
         let handler: Handler = Box::new(move |invocation, mut arguments| {
             // Some models send null for what they leave out.
             arguments.retain(|_, value| !value.is_null());
@@ -112,7 +125,10 @@ impl ToolSpec {
                 }
             }
         });
-        Self { tool: Tool::new(name, description, flat_schema::<P>()).with_annotations(annotations), handler }
+        Self {
+            tool: Tool::new(name, description, flat_schema::<P>()).with_annotations(nature.annotations()),
+            handler,
+        }
     }
 
     /// Names the page that a host with MCP Apps shows for it.

@@ -111,6 +111,32 @@ fn every_tool_has_a_flat_schema_and_annotations() {
     assert_eq!([&cancel["destructiveHint"], &cancel["idempotentHint"]], [true, true]);
 }
 
+/// A client may repeat an idempotent call, and run a read-only one, without asking anybody.
+#[test]
+fn annotations_say_what_each_tool_does() {
+    let tools = World::new().command(["mcp", "--tools", "agents,terminals,collab"]).mcp().tools();
+    let hints = |name: &str| {
+        let tool = tools.iter().find(|tool| tool["name"] == name).expect(name);
+        let all = ["readOnly", "destructive", "idempotent", "openWorld"].into_iter();
+        all.filter(|hint| tool["annotations"][format!("{hint}Hint")] == true).collect::<Vec<_>>().join(" ")
+    };
+
+    for (name, expected) in [
+        ("agent_undo", "destructive"),
+        ("agent_merge", "destructive idempotent"),
+        ("resize", "idempotent"),
+        ("collab_read_report", "readOnly idempotent"),
+        ("collab_status", "readOnly idempotent openWorld"),
+        ("collab_fetch", "idempotent openWorld"),
+        ("collab_sync_status", "idempotent openWorld"),
+        ("collab_write_verdict", "destructive idempotent"),
+        ("collab_push_verdict", "openWorld"),
+        ("collab_close", "destructive openWorld"),
+    ] {
+        assert_eq!(hints(name), expected, "{name}");
+    }
+}
+
 /// The tool list and the instructions sit in a model's context for its whole session.
 #[test]
 fn the_tool_list_and_instructions_stay_under_24_kb() {
@@ -144,6 +170,42 @@ fn progress_is_live_coalesced_bounded_and_counts_up() {
     for (count, notification) in (1..).zip(&progress) {
         assert_eq!(notification["progress"].as_f64(), Some(f64::from(count)));
         assert!(text(&notification["message"]).len() <= 500);
+    }
+}
+
+#[test]
+fn progress_has_the_last_lines_of_a_turn_that_ends_right_after_them() {
+    let world = World::new();
+    let gate = world.gate();
+    world.install("claude", Script::claude().says("first").waits_at(&gate).says("last").answers("Done."));
+    let mut mcp = world.mcp();
+    let call = mcp.begin("agent_run_task", json!({"prompt": "work"}));
+    mcp.wait_for_progress(call, "first");
+
+    gate.open();
+    mcp.reply(call);
+
+    let told: String = mcp.progress(call).iter().map(|progress| text(&progress["message"])).collect();
+    assert_eq!(["first", "last", "✓ Done."].map(|line| told.matches(line).count()), [1; 3], "{told}");
+}
+
+#[test]
+fn either_kind_of_watch_sends_progress_in_the_view_that_it_asks_for() {
+    let world = World::new();
+    world.install("claude", Script::claude().says("ready").hangs());
+    let task = world.start(["claude", "do the work"]);
+    task.wait_for_output("ready");
+    let mut mcp = world.mcp();
+
+    for (until, raw) in [("done", false), ("done", true), ("change", false), ("change", true)] {
+        let watch = json!({"task_id": "latest", "until": until, "raw": raw, "timeout_seconds": 0});
+        let call = mcp.begin("agent_watch", watch);
+        let reply = mcp.reply(call);
+
+        for shown in [text(&reply["text"]), text(&mcp.progress(call)[0]["message"])] {
+            assert_has(shown, "ready");
+            assert_eq!(shown.contains(r#""type":"assistant""#), raw, "until {until}: {shown}");
+        }
     }
 }
 

@@ -40,6 +40,29 @@ fn either_view_of_every_reply_has_the_answer_and_the_next_step() {
 }
 
 #[test]
+fn the_text_of_a_result_has_the_tokens_the_model_and_the_total_of_all_turns() {
+    let world = World::new();
+    let spends = |session_cost: f64| {
+        let usage = json!({"input_tokens": 2, "output_tokens": 9, "cache_read_input_tokens": 24_600});
+        Script::claude().ends_with(
+            json!({"result": "Done.", "total_cost_usd": session_cost, "num_turns": 3, "usage": usage}),
+        )
+    };
+    let claude = world.install("claude", spends(0.25));
+    let mut mcp = world.mcp();
+
+    let first = mcp.call("agent_run_task", json!({"prompt": "work"}));
+    claude.rescript(spends(0.75));
+    let second = mcp.call("agent_run_followup", json!({"task_id": "latest", "prompt": "more"}));
+
+    for figure in ["$0.25", "2 tokens in", "9 tokens out", "24600 read", "3 agent turn(s)", "fake-model"] {
+        assert_has(&first.text, figure);
+    }
+    assert_has(&second.text, "This turn: $0.50");
+    assert_has(&second.text, "All 2 turns: $0.75");
+}
+
+#[test]
 fn a_call_names_the_directory_model_and_effort() {
     let world = World::new();
     let claude = world.install("claude", Script::claude().answers("Done."));

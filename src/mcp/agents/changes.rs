@@ -16,6 +16,7 @@ use crate::{
 };
 
 const FILES_SHOWN: usize = 50;
+const FILES_CHARS: usize = 6000;
 const NAME_CHARS: usize = 100;
 
 #[derive(Deserialize, JsonSchema)]
@@ -60,6 +61,7 @@ pub async fn diff(
     diff.files.truncate(FILES_SHOWN);
     let (mut fields, repository) = (json!(diff), Repository::of(&task.cwd));
     cut(&mut fields["files"]);
+    replies::keep_within(&mut fields["files"], FILES_CHARS);
     fields["task_id"] = json!(task.task_id);
     fields["total_files"] = files.into();
     fields["repo"] = repository.exists().into();

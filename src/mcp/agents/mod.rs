@@ -24,7 +24,7 @@ Delegate work to a coding agent that runs on this machine. Give it a prompt that
 Tasks outlive this connection. A result with denials is not a clean success: tell the user what was denied.";
 
 pub fn tools() -> Vec<ToolSpec> {
-    use Nature::{Delegates, Reads, Stops};
+    use Nature::{Delegates, Reads, Rewinds, Stops};
     vec![
         ToolSpec::new(
             "agent_run_task",
@@ -83,7 +83,7 @@ pub fn tools() -> Vec<ToolSpec> {
         ),
         ToolSpec::new(
             "agent_undo",
-            Stops,
+            Rewinds,
             "Take back the files that a task's last turn changed; call again for the turn before. Later edits are kept. If they overlap, nothing changes and the files are named.",
             changes::undo,
         ),

@@ -105,12 +105,10 @@ pub async fn watch(invocation: Invocation, call: WatchTask) -> Result<Answer> {
     {
         tasks.push(invocation.client.call(Watch::now(task.into(), None)).await?.task.task_id);
     }
+    let window = window(&invocation, call.raw, call.since_line)?;
     let (goal, usual) = match (&tasks[..], call.until == Some(Until::Change)) {
-        (&[task], false) => (Goal::End { task, since_line: call.since_line }, longest),
-        (&[task], true) => (
-            Goal::Output { task, window: window(&invocation, call.raw, call.since_line)? },
-            CHANGE_WAIT.min(longest),
-        ),
+        (&[task], false) => (Goal::End { task, since_line: call.since_line, view: window.view }, longest),
+        (&[task], true) => (Goal::Output { task, window }, CHANGE_WAIT.min(longest)),
         ([], _) => return Err(Error::usage("no task was named", "pass task_id or task_ids")),
         (_, true) => {
             return Err(Error::usage(

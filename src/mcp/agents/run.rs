@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::wait::{Goal, Wait};
 use crate::{
-    domain::{error::Result, settings::Dollars, task::Access},
+    domain::{error::Result, settings::Dollars, task::Access, transcript::View},
     mcp::{
         replies,
         tool::{Answer, Invocation},
@@ -176,7 +176,9 @@ async fn run(invocation: &Invocation, prompt: Prompt) -> Result<Answer> {
         invocation.client.call(Prompt { presence: Presence::Attended, ..prompt }).await?;
     let goal = match delivery {
         Delivery::Started => Goal::Turn { task: task.task_id, turn: task.run(), since_line: next_line },
-        Delivery::Steered | Delivery::Queued => Goal::End { task: task.task_id, since_line: next_line },
+        Delivery::Steered | Delivery::Queued => {
+            Goal::End { task: task.task_id, since_line: next_line, view: View::Compact }
+        }
     };
     Ok(with_delivery(Wait { goal, limit }.attend(invocation).await?, delivery))
 }

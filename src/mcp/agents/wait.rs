@@ -14,7 +14,7 @@ use crate::{
         select::Selector,
         task::{Task, TaskId},
         text,
-        transcript::Window,
+        transcript::{View, Window},
     },
     mcp::{
         asking::{self, Asking},
@@ -44,6 +44,7 @@ pub enum Goal {
     End {
         task: TaskId,
         since_line: u64,
+        view: View,
     },
     Output {
         task: TaskId,
@@ -98,17 +99,16 @@ impl Wait {
     async fn look(&self, invocation: &Invocation, limit: Duration) -> Result<(Arc<Task>, Answer)> {
         let (task, mut answer) = match self.goal {
             Goal::Turn { task, since_line, .. } => {
-                return until_end(invocation, task, since_line, limit).await;
+                return until_end(invocation, task, Window::glimpse(since_line), limit).await;
             }
             Goal::Output { task, window } => {
-                return read::page(
-                    invocation,
-                    Watch { limit: Some(limit), ..Watch::until_output(Selector::Id(task), window) },
-                    0,
-                )
-                .await;
+                let watch = Watch { limit: Some(limit), ..Watch::until_output(Selector::Id(task), window) };
+                let glimpse = Window { view: window.view, ..Window::glimpse(window.since_line) };
+                return progress::during(invocation, task, glimpse, read::page(invocation, watch, 0)).await;
             }
-            Goal::End { task, since_line } => until_end(invocation, task, since_line, limit).await?,
+            Goal::End { task, since_line, view } => {
+                until_end(invocation, task, Window { view, ..Window::glimpse(since_line) }, limit).await?
+            }
             Goal::AnyEnd(ref tasks) => until_any_end(invocation, tasks, limit).await?,
         };
         // In a watch the result goes by the name `text`. A short one has room under both.
@@ -127,18 +127,13 @@ impl Wait {
 async fn until_end(
     invocation: &Invocation,
     task: TaskId,
-    since_line: u64,
+    glimpse: Window,
     limit: Duration,
 ) -> Result<(Arc<Task>, Answer)> {
-    let watch = Watch {
-        limit: Some(limit),
-        ..Watch::until_end(Selector::Id(task), Some(Window::glimpse(since_line)))
-    };
-    let Watched { task, page } = tokio::select! {
-        biased;
-        never = progress::report(invocation, task, since_line) => match never {},
-        watched = invocation.client.call(watch) => watched?,
-    };
+    let watch = Watch { limit: Some(limit), ..Watch::until_end(Selector::Id(task), Some(glimpse)) };
+    let Watched { task, page } =
+        progress::during(invocation, task, glimpse, invocation.client.call(watch)).await?;
+    let since_line = glimpse.since_line;
     let all = if task.is_live() { text::inert(&page.text()).into_owned() } else { String::new() };
     let mut news = text::clip_start(&all, NEWS_BYTES).into_owned();
     if task.is_live() && (page.from_line > since_line || all.len() > NEWS_BYTES) {
