@@ -18,7 +18,7 @@ import { setTimeout } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 const DEADLINE = 60_000;
-const binary = resolve(
+export const binary = resolve(
   process.env.SUPERVISE_BIN ?? join(process.env.CARGO_TARGET_DIR ?? "target", "debug/supervise"),
 );
 
