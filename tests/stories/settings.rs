@@ -257,6 +257,19 @@ fn each_limit_on_size_is_named_when_it_is_passed() {
 }
 
 #[test]
+fn a_client_bounds_its_own_snapshots_and_never_the_store_that_all_share() {
+    let world = World::new();
+    for name in ["a", "b"] {
+        fs::write(world.project().join(name), "more than a byte").unwrap();
+    }
+    let limited = |name| world.command(["mock", "say hello"]).env(name, "1").run();
+
+    limited("SUPERVISE_MAX_SNAPSHOT_FILES").succeeds().notes("max_snapshot_files");
+    limited("SUPERVISE_MAX_SNAPSHOT_FILE_BYTES").succeeds().notes("max_snapshot_file_bytes");
+    limited("SUPERVISE_MAX_SNAPSHOT_STORE_BYTES").exits(2).notes("config set max_snapshot_store_bytes");
+}
+
+#[test]
 fn the_default_agent_cannot_be_set_to_one_that_does_not_exist() {
     let world = World::new();
 

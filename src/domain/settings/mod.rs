@@ -12,7 +12,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-pub use variables::VARIABLES;
+pub use variables::{CUSTOM, VARIABLES};
 
 use super::{budget::Price, error::Error, runner::Runner};
 

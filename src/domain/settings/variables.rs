@@ -58,6 +58,8 @@ pub const VARIABLES: &[(&str, Apply)] = &[
     ("MAX_PROMPT_BYTES", |s, v| set(&mut s.max_prompt_bytes, parse(v)?)),
     ("MAX_LINE_BYTES", |s, v| set(&mut s.max_line_bytes, parse(v)?)),
     ("MAX_TRANSCRIPT_BYTES", |s, v| set(&mut s.max_transcript_bytes, parse(v)?)),
+    ("MAX_SNAPSHOT_FILES", |s, v| set(&mut s.max_snapshot_files, parse(v)?)),
+    ("MAX_SNAPSHOT_FILE_BYTES", |s, v| set(&mut s.max_snapshot_file_bytes, parse(v)?)),
     ("MAX_TERMINALS", |s, v| set(&mut s.max_terminals, parse(v)?)),
     ("MAX_TERMINAL_SIDE", |s, v| set(&mut s.max_terminal_side, parse(v)?)),
     ("MAX_HISTORY_BYTES", |s, v| set(&mut s.max_history_bytes, parse(v)?)),
@@ -74,10 +76,15 @@ pub const VARIABLES: &[(&str, Apply)] = &[
 ];
 
 /// These three make one agent together.
-const CUSTOM: [&str; 3] = ["CUSTOM_NAME", "CUSTOM_BIN", "CUSTOM_ARGS"];
+pub const CUSTOM: [&str; 3] = ["CUSTOM_NAME", "CUSTOM_BIN", "CUSTOM_ARGS"];
+
+/// Keys that no client may set. A smaller store of snapshots, for one, would cost the others their undo.
+const ONLY_IN_FILE: [&str; 5] =
+    ["IDLE_EXIT_SECONDS", "MAX_AUDIT_BYTES", "MAX_CHILDREN", "MAX_DEPTH", "MAX_SNAPSHOT_STORE_BYTES"];
 
 impl Settings {
     pub fn overlay(&mut self, environment: &Environment) -> Result<()> {
+        refuse_keys_of_the_file(environment)?;
         refuse_slips(environment)?;
         for (name, apply) in VARIABLES {
             if let Some((variable, value)) = lookup(environment, name)? {
@@ -125,6 +132,18 @@ fn lookup<'a>(environment: &'a Environment, name: &str) -> Result<Option<(String
         }
     }
     Ok(None)
+}
+
+fn refuse_keys_of_the_file(environment: &Environment) -> Result<()> {
+    for name in ONLY_IN_FILE {
+        if let Some((variable, _)) = lookup(environment, name)? {
+            return Err(Error::usage(
+                format!("{variable} is not read, since only config.toml sets that limit"),
+                format!("unset it, and use `supervise config set {} VALUE`", name.to_lowercase()),
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Other programs may use our prefix, so only a near miss of a real name is an error.
