@@ -14,6 +14,7 @@ use crate::{
         environment::Environment,
         error::{Doing, Error, Result},
         settings::Settings,
+        text,
     },
 };
 
@@ -86,10 +87,14 @@ fn read(path: &Path) -> Result<String> {
 }
 
 fn parse(text: &str) -> Result<Settings, String> {
-    let settings = toml::from_str(text).map_err(|error| {
+    // The parser would keep the CR in a string of several lines, and a shell takes it for part of a word.
+    let text = text.replace("\r\n", "\n");
+    let settings = toml::from_str(&text).map_err(|error| {
         let Some(span) = error.span() else { return error.message().to_owned() };
         let number = text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
-        let line = text.lines().nth(number).unwrap_or_default().trim();
+        // A pasted no-break space looks like a plain one.
+        let line = text.lines().nth(number).unwrap_or_default().replace('\u{a0}', "⟨no-break space⟩");
+        let line = text::headline(line.trim(), 200);
         format!("line {}, `{line}`: {}", number + 1, error.message())
     })?;
     catalog::check(&settings)?;

@@ -41,6 +41,7 @@ mod remote;
 #[cfg(debug_assertions)]
 mod restarts;
 mod runners;
+mod saved_files;
 mod settings;
 mod steering;
 mod stopping;

@@ -85,6 +85,11 @@ fn slips(list: &[u8]) -> Option<String> {
         return Some(format!("{LIST} seems to be UTF-16, which git cannot read: save it as UTF-8"));
     }
     let list = String::from_utf8_lossy(list);
+    if list.lines().any(|line| line.trim_end().contains('\r')) {
+        return Some(format!(
+            "{LIST} ends its lines with CR, which git cannot read: save it with LF or CRLF"
+        ));
+    }
     let slip = |(line, number): (&str, usize)| {
         let why = match line.trim_end_matches(' ') {
             line if line.trim().is_empty() || line.trim().starts_with('#') => return None,

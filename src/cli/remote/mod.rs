@@ -54,8 +54,8 @@ async fn request(client: &Client, host: &Host, target: &Target) -> Result<Reques
         // The token must not give a worker, or a script that is refused here, a way in there.
         client.admit(Admit::ToTakeCharge).await?;
         let file = client.caller.origin().absolute(file);
-        let token = std::fs::read_to_string(&file).doing("read the token in", &file)?;
-        variables.push((TOKEN.into(), token.trim().into()));
+        let token = std::fs::read(&file).doing("read the token in", &file)?;
+        variables.push((TOKEN.into(), encoding_rs::UTF_8.decode(&token).0.trim().into()));
     }
     Ok(Request {
         host: host.name.clone(),
