@@ -33,47 +33,61 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Verb {
     /// Write the files in .agent/ that are missing
+    #[command(after_help = "Example: supervise collab init")]
     Init,
     /// Show the phase's state, as of the last fetch
+    #[command(after_help = "Example: supervise collab status --fetch-first")]
     Status {
         /// Fetch first
         #[arg(long)]
         fetch_first: bool,
     },
     /// Fetch all phases, and fast-forward the one that is checked out
+    #[command(after_help = "Example: supervise collab fetch fix-login")]
     Fetch {
         /// Check this phase out; the clone must be clean
         phase: Option<String>,
     },
     /// Fetch, fast-forward and show the status
-    #[command(alias = "sync_status")]
+    #[command(alias = "sync_status", after_help = "Example: supervise collab sync-status --json")]
     SyncStatus,
     /// Start a phase on the new branch collab/PHASE
-    #[command(alias = "open_phase")]
+    #[command(
+        alias = "open_phase",
+        after_help = "Example: supervise collab open-phase fix-login --goal \"Fix the redirect\""
+    )]
     OpenPhase {
+        /// Up to 64 ASCII letters, digits and `-_.`
         phase: String,
         /// What the work is
         #[arg(long)]
         goal: Option<String>,
     },
     /// Take the worker's lease
-    #[command(alias = "claim_work")]
+    #[command(alias = "claim_work", after_help = "Example: supervise collab claim-work")]
     ClaimWork,
     /// Commit the report and these paths, and push them for review
-    #[command(alias = "submit_report")]
+    #[command(
+        alias = "submit_report",
+        after_help = "Example: supervise collab submit-report src/login.rs tests"
+    )]
     SubmitReport {
         /// Files or directories, relative to the top of the repository
         extra_paths: Vec<String>,
     },
     /// Print the worker's report
-    #[command(alias = "read_report")]
+    #[command(alias = "read_report", after_help = "Example: supervise collab read-report")]
     ReadReport,
     /// Take the reviewer's lease, or restart a stale review
-    #[command(alias = "claim_review")]
+    #[command(alias = "claim_review", after_help = "Example: supervise collab claim-review")]
     ClaimReview,
     /// Write the verdict in this clone
-    #[command(alias = "write_verdict")]
+    #[command(
+        alias = "write_verdict",
+        after_help = "Example: supervise collab write-verdict FAIL --required-changes \"Add a test.\""
+    )]
     WriteVerdict {
+        /// On the commit that was claimed for review
         #[arg(ignore_case = true)]
         verdict: Verdict,
         /// What is good as it is
@@ -114,16 +128,17 @@ enum Verb {
         next_step: String,
     },
     /// Publish the written verdict
-    #[command(alias = "push_verdict")]
+    #[command(alias = "push_verdict", after_help = "Example: supervise collab push-verdict PASS")]
     PushVerdict {
         /// Refuse unless this is the one that is written
         #[arg(ignore_case = true)]
         verdict: Option<Verdict>,
     },
     /// Print the reviewer's verdict
-    #[command(alias = "read_verdict")]
+    #[command(alias = "read_verdict", after_help = "Example: supervise collab read-verdict")]
     ReadVerdict,
     /// End a phase that has passed; this merges nothing
+    #[command(after_help = "Example: supervise collab close --abandon --reason \"Not needed.\"")]
     Close {
         /// Why it ends
         #[arg(long)]

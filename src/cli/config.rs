@@ -24,6 +24,7 @@ enum Verb {
     Set {
         /// A dotted key, such as agents.claude.model
         key: String,
+        /// A TOML value; plain text needs no quotes
         #[arg(allow_hyphen_values = true)]
         value: String,
     },

@@ -34,7 +34,7 @@ mod undo;
 mod wait;
 mod watch;
 
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -57,8 +57,10 @@ Examples:
   supervise demo                        See it work, with no agent or account
 
 The options of a message are under `supervise run --help`.
-Exit status: 0 done; 1 failed or refused; 2 wrong usage or settings; 3 done, but an action was denied;
-4 still waiting for an answer; 130 cancelled.";
+Exit status: 0 done; 1 failed or refused; 2 wrong usage or settings;
+3 done, but an action was denied; 4 still waiting for an answer; 130 cancelled.";
+/// Without a heading of their own, clap sorts these in among each verb's options.
+const GLOBAL: &str = "Options of every command";
 
 /// Runs coding agents for you, and stays in control of them.
 #[derive(Parser)]
@@ -66,12 +68,13 @@ Exit status: 0 done; 1 failed or refused; 2 wrong usage or settings; 3 done, but
 struct Cli {
     /// Where tasks and settings are kept [default: ~/.supervise]
     #[arg(long, global = true, value_name = "DIR", env = "SUPERVISE_STATE_DIR", hide_env_values = true)]
-    state_dir: Option<std::ffi::OsString>,
-    /// Run it on this machine, through ssh; `--cwd` names the directory there
+    #[arg(help_heading = GLOBAL)]
+    state_dir: Option<OsString>,
+    /// Run the command on another machine, through ssh; `--cwd` names the directory there
     #[arg(long, value_name = "NAME")]
     host: Vec<String>,
     /// Print without colour
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = GLOBAL)]
     no_color: bool,
     /// The same as `supervise agents`
     #[arg(long)]
@@ -188,7 +191,10 @@ enum Verb {
     Demo,
     /// Print a shell's completion script
     #[command(after_help = "Example: supervise completions fish > ~/.config/fish/completions/supervise.fish")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will load it
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Verb {
@@ -212,10 +218,7 @@ enum Exit {
 pub fn main() -> ExitCode {
     let mut arguments: Vec<_> = std::env::args_os().collect();
     relayed::take_context(&mut arguments);
-    let command = Cli::command();
-    let target = Target::of(&arguments, &command);
-    let (arguments, form) =
-        grammar::spell_out(target.as_ref().map_or(arguments, |target| target.arguments.clone()), &command);
+    let (target, arguments, form) = spell_out(arguments);
     let cli = Cli::parse_from(arguments);
     if cli.no_color {
         anstream::ColorChoice::Never.write_global();
@@ -228,6 +231,25 @@ pub fn main() -> ExitCode {
         output::error(&error.message, &error.hint);
         (if error.kind == ErrorKind::Usage { Exit::Usage } else { Exit::Failed }) as u8
     }))
+}
+
+/// Every verb and option, for checking the manual.
+pub fn command() -> clap::Command {
+    Cli::command()
+}
+
+/// Reads a command line as `main` does, and runs nothing.
+pub fn parse(arguments: Vec<OsString>) -> Result<clap::ArgMatches, clap::Error> {
+    Cli::command().try_get_matches_from(spell_out(arguments).1)
+}
+
+/// Takes out where it runs, and puts in the verb that a message leaves out.
+fn spell_out(arguments: Vec<OsString>) -> (Option<Target>, Vec<OsString>, grammar::Form) {
+    let command = Cli::command();
+    let target = Target::of(&arguments, &command);
+    let (arguments, form) =
+        grammar::spell_out(target.as_ref().map_or(arguments, |target| target.arguments.clone()), &command);
+    (target, arguments, form)
 }
 
 fn execute_there(cli: Cli, target: Target) -> Result<u8> {
@@ -328,7 +350,7 @@ async fn dispatch(verb: Verb, client: Client, form: grammar::Form) -> Result<Exi
     }
 }
 
-fn state_dir(named: Option<std::ffi::OsString>) -> Result<StateDir> {
+fn state_dir(named: Option<OsString>) -> Result<StateDir> {
     let path = PathBuf::from(named.filter(|path| !path.is_empty()).unwrap_or_else(|| "~/.supervise".into()));
     // No shell expands a `~` in an MCP client's configuration.
     let path = match (path.strip_prefix("~"), std::env::home_dir()) {

@@ -32,6 +32,7 @@ enum Verb {
     /// Always allow a command prefix in this repository and its worktrees
     #[command(after_help = "Example: supervise permissions add \"npm test\"")]
     Add {
+        /// The words that a command starts with
         prefix: String,
         /// In the repository of this directory
         #[arg(long, value_name = "DIR", default_value = ".")]
@@ -40,6 +41,7 @@ enum Verb {
     /// Take a grant back
     #[command(after_help = "Example: supervise permissions revoke \"npm test\"")]
     Revoke {
+        /// The prefix, as it was granted
         #[arg(required_unless_present = "all")]
         prefix: Option<String>,
         /// In the repository of this directory

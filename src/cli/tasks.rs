@@ -38,7 +38,7 @@ pub struct Args {
     /// How many to show; 0 for all
     #[arg(short = 'n', default_value_t = 20, value_name = "COUNT")]
     count: usize,
-    /// List this machine's tasks, through ssh; repeat it for one list of several
+    /// List another machine's tasks, through ssh; repeat it for one list of several
     #[arg(long, value_name = "NAME")]
     host: Vec<String>,
     #[command(flatten)]

@@ -42,22 +42,29 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Watch in the foreground, as `supervise --watch` does
+    #[command(after_help = "Example: supervise watch start --config a.yaml --config b.yaml")]
     Start,
     /// Print, as JSON, whether a watcher runs and what it last saw
+    #[command(after_help = "Example: supervise watch status")]
     Status,
     /// Stop the watcher, and wait until it has gone
+    #[command(after_help = "Example: supervise watch stop")]
     Stop,
     /// Have the watcher poll now
+    #[command(after_help = "Example: supervise watch poll")]
     Poll,
     /// Follow the log of events
+    #[command(after_help = "Example: supervise watch tail -n 20")]
     Tail {
         /// Begin with this many earlier events
         #[arg(short = 'n', long, default_value_t = 0, value_name = "COUNT")]
         lines: usize,
     },
     /// Send one event through every channel
+    #[command(after_help = "Example: supervise watch test-notify")]
     TestNotify,
     /// Check the config, and change nothing
+    #[command(after_help = "Example: supervise watch validate --config .agent/watch.yaml")]
     Validate,
 }
 

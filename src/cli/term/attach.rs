@@ -31,6 +31,7 @@ const FRAME: Duration = Duration::from_millis(16);
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The terminal, as `term spawn` or `term ls` printed it
     id: String,
     /// Only watch; Ctrl-C detaches too
     #[arg(long)]

@@ -45,13 +45,15 @@ pub enum Verb {
     /// Write all that a terminal has shown as an asciicast
     #[command(after_help = "Example: supervise term export s1 build.cast")]
     Export {
+        /// The terminal, as `term spawn` or `term ls` printed it
         id: String,
-        /// [default: stdout]
+        /// Where to write it [default: stdout]
         file: Option<PathBuf>,
     },
     /// End terminals, and every process that they started
     #[command(after_help = "Example: supervise term close s1")]
     Close {
+        /// The terminals, as `term ls` lists them
         #[arg(value_name = "ID", required = true)]
         ids: Vec<String>,
     },

@@ -58,6 +58,7 @@ pub async fn list(client: &Client, format: Format) -> Result<Exit> {
 
 #[derive(clap::Args)]
 pub struct ScreenArgs {
+    /// The terminal, as `term spawn` or `term ls` printed it
     id: String,
     /// Print the history from this line on; 0 for all
     #[arg(long, value_name = "LINE")]
@@ -107,6 +108,7 @@ pub async fn screen(client: &Client, args: ScreenArgs) -> Result<Exit> {
 
 #[derive(clap::Args)]
 pub struct WaitArgs {
+    /// The terminal, as `term spawn` or `term ls` printed it
     id: String,
     /// A regex; case is ignored
     pattern: Option<String>,

@@ -13,6 +13,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The terminal, as `term spawn` or `term ls` printed it
     id: String,
     /// Typed, and then Enter. `-` takes it from stdin, which keeps a password out of your shell's history
     #[arg(required_unless_present = "key", conflicts_with = "key")]

@@ -14,13 +14,16 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Start it in this directory
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
     /// Add a variable
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
     env: Vec<(String, String)>,
+    /// The screen's width
     #[arg(long, default_value_t = 120)]
     cols: u64,
+    /// The screen's height
     #[arg(long, default_value_t = 30)]
     rows: u64,
     #[command(flatten)]
