@@ -91,7 +91,7 @@ const BUILT_IN: &[BuiltIn] = &[
         name: MOCK,
         alias: None,
         programs: &[],
-        install: "cargo install supervise",
+        install: "cargo install --locked --path .",
         resume: None,
         sources: None,
         invoke: |brief, environment| {
