@@ -28,6 +28,7 @@ mod isolation;
 mod keep_running;
 mod listings;
 mod logs;
+mod manual;
 mod mcp_protocol;
 mod mcp_tools;
 mod messages;
