@@ -80,7 +80,8 @@ fn the_manual_has_the_other_variables_and_invents_none() {
     // A trigger's variables are made from the names of its placeholders.
     let placeholders = captures(r"\{\{(\w+)\}\}", &Page::read("docs/watcher.md").source);
     let of_triggers = placeholders.iter().map(|name| format!("COLLAB_{}", name.to_uppercase()));
-    let elsewhere: Vec<_> = setting_variables().chain(of_triggers).collect();
+    let of_browser_tests = "BIN".to_owned();
+    let elsewhere: Vec<_> = setting_variables().chain(of_triggers).chain([of_browser_tests]).collect();
     let others = |names: Vec<String>| names.into_iter().filter(|name| !elsewhere.contains(name));
 
     assert_documents(others(in_manual), others(in_code));
