@@ -21,7 +21,7 @@ use crate::{
         store::{catalog::Catalog, transcript::Transcript},
     },
     domain::{
-        error::{Error, ErrorKind, Result},
+        error::{Error, Result},
         queue::{Claim, Queue, Ticket},
         select::{Filter, Listing, Selector},
         task::{Status, Task, TaskId},
@@ -238,7 +238,7 @@ impl Registry {
                 .is_ok_and(|known| known.turn == task.turn && known.isolation == task.isolation)
         {
             let message = format!("{} is in the middle of a turn", task.task_id);
-            return Err(Error::new(ErrorKind::Busy, message, "wait for it to end, or cancel it"));
+            return Err(Error::busy(message));
         }
         let id = task.task_id;
         // A turn can be reviewed even if it may not delegate.

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, ops::Deref};
 
 use serde::Deserialize;
+use serde_json::Value;
 
 /// A string that is borrowed from the line unless it has escapes, even inside an `Option`.
 #[derive(Deserialize, Default)]
@@ -20,6 +21,11 @@ impl Deref for Text<'_> {
 pub fn parse<'a, T: Deserialize<'a>>(line: &'a str) -> Option<T> {
     let start = if line.starts_with('{') { 0 } else { line.find("{\"")? };
     serde_json::from_str(&line[start..]).ok()
+}
+
+/// Empty if the value is no string.
+pub fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
 }
 
 /// JavaScript agents cut strings in the middle of a surrogate pair, which no strict parser takes.

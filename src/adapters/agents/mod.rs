@@ -60,6 +60,10 @@ pub struct Brief {
 }
 
 impl Brief {
+    pub fn asks_before_edits(&self) -> bool {
+        matches!(self.permission_mode, PermissionMode::Manual | PermissionMode::DontAsk)
+    }
+
     /// The refusal of the first of these rules that is asked for.
     fn refuse<const N: usize>(&self, rules: [(bool, &str); N]) -> Result<()> {
         rules.into_iter().find(|(is_asked, _)| *is_asked).map_or(Ok(()), |(_, rule)| {

@@ -158,15 +158,11 @@ impl Checkout {
         match self.published(branch).filter(|now| Some(&now.commit) != before.as_ref()) {
             None => Err(failed),
             // Only the remote's answer was lost.
-            Some(now) if self.is_ancestor(commit, &now.commit).await? => Ok(()),
+            Some(now) if self.git.is_ancestor(commit, &now.commit).await? => Ok(()),
             Some(now) => Err(Error::refused(
                 format!("someone else pushed to {branch} first, and the phase is now {}", now.mode.state),
                 "this clone is as it was; see what is next with sync_status",
             )),
         }
-    }
-
-    async fn is_ancestor(&self, old: &str, new: &str) -> Result<bool> {
-        Ok(self.git.call(["merge-base", "--is-ancestor", old, new]).answer().await?.is_some())
     }
 }

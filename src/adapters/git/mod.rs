@@ -16,7 +16,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use call::{Call, Output};
+pub use call::Call;
 
 use super::{
     directories,
@@ -146,6 +146,10 @@ impl Git {
 
     pub fn remotes(&self) -> &BTreeSet<String> {
         &self.remotes
+    }
+
+    pub async fn is_ancestor(&self, old: &str, new: &str) -> Result<bool> {
+        Ok(self.call(["merge-base", "--is-ancestor", old, new]).answer().await?.is_some())
     }
 
     /// The first argument is the subcommand.

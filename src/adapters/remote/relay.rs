@@ -8,7 +8,7 @@ use std::{
     sync::mpsc,
 };
 
-use portable_pty::{MasterPty, PtySize, native_pty_system};
+use portable_pty::{MasterPty, native_pty_system};
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
@@ -17,8 +17,11 @@ use super::{
     messages::{self, GREETING, Order, PULSE, Progress, Report, Request, Stream},
 };
 use crate::{
-    adapters::platform::{self, Signal},
-    domain::{pairing::TOKEN, screen::Size},
+    adapters::{
+        platform::{self, Signal},
+        terminal::pty::pty_size,
+    },
+    domain::pairing::TOKEN,
 };
 
 /// A flag, so that a version without it sees a mistake and not a message.
@@ -155,8 +158,4 @@ fn report(report: &Report) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     stdout.write_all(&messages::encode(report)?)?;
     stdout.flush()
-}
-
-fn pty_size(Size { cols, rows }: Size) -> PtySize {
-    PtySize { cols, rows, ..PtySize::default() }
 }

@@ -15,14 +15,11 @@ use super::{
 use crate::{
     adapters::platform::{self, RealPath},
     domain::{
-        changes::tree::{Entry, Gap, Nanoseconds, Node, Snapshot},
+        changes::tree::{Entry, Gap, Node, Snapshot},
         error::{Doing, Error, Result},
     },
 };
 
-/// A write within one tick of the file system's clock can leave a stamp as it was.
-const FINE_TICK: Nanoseconds = 20_000_000;
-const COARSE_TICK: Nanoseconds = 2_000_000_000;
 /// A turn's end is worth more room than its start, which has been saved already.
 const ROOM_TO_GROW: usize = 5;
 
@@ -124,8 +121,8 @@ fn fill_from<'a>(cache: &Snapshot, entries: &'a mut [Entry]) -> Vec<&'a mut Entr
         while cached.next_if(|old| old.name < entry.name).is_some() {}
         let old = cached.next_if(|old| old.name == entry.name);
         let Node::File { blob, .. } = &mut entry.node else { continue };
-        let tick = if entry.stamp.changed % 1_000_000_000 == 0 { COARSE_TICK } else { FINE_TICK };
-        let had_settled = entry.stamp.changed.saturating_add(tick) < cache.taken_at;
+        // A write within one tick of the file system's clock can leave a stamp as it was.
+        let had_settled = cache.is_later_than(entry.stamp.changed);
         match old.filter(|old| had_settled && old.stamp == entry.stamp).and_then(|old| old.node.blob()) {
             Some(known) => *blob = known,
             None => unknown.push(entry),

@@ -19,8 +19,8 @@ impl Worktree<'_> {
         let home = &self.home;
         // Without the base, the branch would gain commits that are not the agent's.
         if old == new
-            || !self.is_ancestor(old, new).await?
-            || !self.is_ancestor(&self.isolation.base_commit, old).await?
+            || !home.is_ancestor(old, new).await?
+            || !home.is_ancestor(&self.isolation.base_commit, old).await?
             || home.call(["symbolic-ref", "--quiet", "HEAD"]).answer().await?.is_none()
         {
             return Ok(false);
@@ -53,9 +53,5 @@ impl Worktree<'_> {
         let count = self.home.call(["rev-list", "--count"].iter().chain(range)).arg("--").text().await?;
         // Read as some, a strange answer keeps work from being dropped.
         Ok(count.parse().unwrap_or(1))
-    }
-
-    async fn is_ancestor(&self, old: &str, new: &str) -> Result<bool> {
-        Ok(self.home.call(["merge-base", "--is-ancestor", old, new]).answer().await?.is_some())
     }
 }

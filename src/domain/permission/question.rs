@@ -38,6 +38,12 @@ pub enum FieldKind {
 }
 
 impl Question {
+    /// A lone field's label says it all, so the title is for several.
+    pub fn of(fields: Vec<Field>, title: Option<&str>) -> Self {
+        let text = if let [only] = &fields[..] { &only.label } else { title.unwrap_or("several questions") };
+        Self { text: text.into(), fields }
+    }
+
     /// From the form of an MCP elicitation.
     pub fn from_schema(text: String, schema: &Value) -> Self {
         let field = |(name, property): (&String, &Value)| {

@@ -5,7 +5,7 @@ use super::{
     command::{self, Pattern},
 };
 
-const EDIT_TOOLS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
+pub const EDIT_TOOLS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
 /// Each of these runs any command that it is given.
 const SHELL_TOOLS: [&str; 3] = [SHELL_TOOL, "PowerShell", "Monitor"];
 

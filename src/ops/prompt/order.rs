@@ -178,7 +178,7 @@ fn policy(allow: &[String], agent: &Agent, brief: &Brief) -> Result<Policy> {
         .map(|rule| Ok(Rule::parse(rule)));
     Ok(Policy {
         access: brief.access,
-        asks_before_edits: matches!(brief.permission_mode, PermissionMode::Manual | PermissionMode::DontAsk),
+        asks_before_edits: brief.asks_before_edits(),
         allowed: granted.chain(allowed).collect::<Result<_>>()?,
         denied: brief.disallowed_tools.iter().map(|rule| Rule::parse(rule)).collect(),
     })

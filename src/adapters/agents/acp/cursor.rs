@@ -59,11 +59,7 @@ impl Questions {
             is_closed: true,
             is_required: true,
         };
-        let text = match &self.questions[..] {
-            [only] => only.prompt.clone(),
-            _ => self.title.clone().unwrap_or_else(|| "several questions".into()),
-        };
-        let question = Question { text, fields: self.questions.iter().map(field).collect() };
+        let question = Question::of(self.questions.iter().map(field).collect(), self.title.as_deref());
         ("AskUserQuestion".into(), Action::Question(question))
     }
 

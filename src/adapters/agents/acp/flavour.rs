@@ -7,7 +7,6 @@ use crate::{
         budget::Metering,
         error::{Error, Result},
         permission::rule::Rule,
-        settings::PermissionMode,
         task::Access,
     },
 };
@@ -63,10 +62,9 @@ pub fn configured(arguments: &[String], mut brief: Brief) -> Result<Invocation> 
 pub fn refuse_what_needs_asking(brief: &Brief) -> Result<()> {
     brief.refuse_claude_rules()?;
     refuse_mcp_grants(brief)?;
-    let asks_before_edits = matches!(brief.permission_mode, PermissionMode::Manual | PermissionMode::DontAsk);
     brief.refuse([
         (brief.access == Access::Read, "read access"),
-        (brief.access == Access::Edit && asks_before_edits, "asking before each edit"),
+        (brief.access == Access::Edit && brief.asks_before_edits(), "asking before each edit"),
         (!brief.disallowed_tools.is_empty(), "a list of denied tools"),
     ])
 }

@@ -20,6 +20,7 @@ use crate::domain::{
     permission::{
         Decision, FORBIDDEN, SHELL_TOOL,
         command::{self, Pattern},
+        rule::EDIT_TOOLS,
     },
     task::Denial,
     transcript::Kind,
@@ -169,10 +170,7 @@ impl Claude {
                 }
                 ("tool_use", _) => {
                     let detail = block.input.and_then(|input| wire::detail(input.get()));
-                    let edits = matches!(
-                        block.name.as_deref(),
-                        Some("Write" | "Edit" | "MultiEdit" | "NotebookEdit")
-                    );
+                    let edits = block.name.as_deref().is_some_and(|name| EDIT_TOOLS.contains(&name));
                     out.tools.push(ToolUse::Began(
                         detail.iter().filter(|_| edits).map(|file| (&**file).into()).collect(),
                     ));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::wire;
 use crate::{
-    adapters::agents::unified_diff,
+    adapters::agents::{json::string, unified_diff},
     domain::permission::{
         Action, Ask, Decision, SHELL_TOOL,
         question::{Field, Question},
@@ -15,7 +15,6 @@ use crate::{
 
 /// `None` for a request that is not for a person.
 pub fn ask(key: &str, request: &Value) -> Option<Ask> {
-    let string = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let (tool, action) = match request["subtype"].as_str()? {
         "can_use_tool" => {
             (string(&request["tool_name"]), action(request["tool_name"].as_str()?, &request["input"]))
@@ -32,7 +31,6 @@ pub fn ask(key: &str, request: &Value) -> Option<Ask> {
 }
 
 fn action(tool: &str, input: &Value) -> Action {
-    let string = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let edit = |diff: String| Action::Edit {
         paths: vec![PathBuf::from(string(&input["file_path"]))],
         diff,
@@ -67,9 +65,8 @@ fn action(tool: &str, input: &Value) -> Action {
                 is_required: true,
                 ..Field::default()
             };
-            let fields: Vec<Field> = input["questions"].as_array().into_iter().flatten().map(field).collect();
-            let text = if let [only] = &fields[..] { only.label.clone() } else { "several questions".into() };
-            Action::Question(Question { text, fields })
+            let fields = input["questions"].as_array().into_iter().flatten().map(field);
+            Action::Question(Question::of(fields.collect(), None))
         }
         "WebFetch" => Action::Other { detail: Some(string(&input["url"])) },
         // Nothing of an unknown tool's input is hidden from the person who decides.

@@ -8,8 +8,7 @@ use super::{Codex, log};
 use crate::{
     adapters::agents::{Brief, Invocation},
     domain::{
-        budget::Metering, environment::Environment, error::Result, permission::rule::Rule,
-        settings::PermissionMode, task::Access,
+        budget::Metering, environment::Environment, error::Result, permission::rule::Rule, task::Access,
     },
 };
 
@@ -79,9 +78,7 @@ pub fn thread(brief: &Brief, config: &Value, hides_log_filter: bool) -> (&'stati
             set("sandbox_workspace_write.writable_roots", roots.collect());
             set("sandbox_workspace_write.exclude_slash_tmp", json!(true));
             set("sandbox_workspace_write.exclude_tmpdir_env_var", json!(true));
-            let asks_always =
-                matches!(brief.permission_mode, PermissionMode::Manual | PermissionMode::DontAsk);
-            (Some("workspace-write"), if asks_always { "untrusted" } else { "on-request" })
+            (Some("workspace-write"), if brief.asks_before_edits() { "untrusted" } else { "on-request" })
         }
         Access::Full => (Some("danger-full-access"), "never"),
     };

@@ -3,9 +3,12 @@
 use serde_json::{Map, Value, json};
 
 use super::items::{self, EDIT_TOOL, Item};
-use crate::domain::permission::{
-    Action, Ask, Decision, SHELL_TOOL,
-    question::{Field, Question},
+use crate::{
+    adapters::agents::json::string,
+    domain::permission::{
+        Action, Ask, Decision, SHELL_TOOL,
+        question::{Field, Question},
+    },
 };
 
 const COMMAND: &str = "item/commandExecution/requestApproval";
@@ -87,9 +90,7 @@ fn question(params: &Value) -> Question {
             ..Field::default()
         }
     };
-    let fields: Vec<Field> = params["questions"].as_array().into_iter().flatten().map(field).collect();
-    let text = if let [only] = &fields[..] { only.label.clone() } else { "several questions".into() };
-    Question { text, fields }
+    Question::of(params["questions"].as_array().into_iter().flatten().map(field).collect(), None)
 }
 
 /// Codex asks in this form for leave to call an MCP tool, too.
@@ -111,8 +112,4 @@ fn other(params: &Value, fields: &[&str]) -> Action {
     let given = fields.iter().filter(|&&field| !params[field].is_null());
     let shown: Value = given.map(|&field| (field, params[field].clone())).collect();
     Action::Other { detail: Some(shown.to_string()) }
-}
-
-fn string(value: &Value) -> String {
-    value.as_str().unwrap_or_default().into()
 }

@@ -24,7 +24,7 @@ pub struct Modes {
     pub makes_signals: bool,
 }
 
-fn pty_size(Size { cols, rows }: Size) -> PtySize {
+pub fn pty_size(Size { cols, rows }: Size) -> PtySize {
     PtySize { rows, cols, ..PtySize::default() }
 }
 
