@@ -6,6 +6,8 @@ pub mod adapters;
 pub mod cli;
 pub mod client;
 pub mod domain;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 pub mod mcp;
 pub mod msgs;
 pub mod ops;

@@ -11,7 +11,7 @@ mod demo;
 mod diff;
 mod discard;
 mod doctor;
-mod grammar;
+pub(crate) mod grammar;
 mod logs;
 mod merge;
 mod open;
@@ -20,7 +20,7 @@ mod pair;
 mod permissions;
 mod piped;
 mod race;
-mod remote;
+pub(crate) mod remote;
 mod review;
 mod run;
 mod send;
@@ -65,7 +65,7 @@ const GLOBAL: &str = "Options of every command";
 /// Runs coding agents for you, and stays in control of them.
 #[derive(Parser)]
 #[command(name = "supervise", version, override_usage = USAGE, after_help = EXAMPLES)]
-struct Cli {
+pub(crate) struct Cli {
     /// Where tasks and settings are kept [default: ~/.supervise]
     #[arg(long, global = true, value_name = "DIR", env = "SUPERVISE_STATE_DIR", hide_env_values = true)]
     #[arg(help_heading = GLOBAL)]

@@ -198,7 +198,7 @@ pub fn ranking_prompt(request: &str, patches: &[String]) -> String {
 }
 
 /// Positions from 0, best first. Each candidate must be there once.
-fn ranking(answer: &str, count: usize) -> Option<Vec<usize>> {
+pub(crate) fn ranking(answer: &str, count: usize) -> Option<Vec<usize>> {
     let (numbers, _) = review::last_line(answer, "ranking")?;
     let numbers = numbers.split(|c: char| !c.is_ascii_digit()).filter(|number| !number.is_empty());
     let order: Vec<usize> =

@@ -1,8 +1,8 @@
 //! Registering the MCP server in a client's own configuration.
 
 mod entry;
-mod json;
-mod toml;
+pub(crate) mod json;
+pub(crate) mod toml;
 
 use std::{
     fs,

@@ -29,7 +29,7 @@ pub struct Excerpt<'a> {
 }
 
 #[derive(Default)]
-struct Directory {
+pub(crate) struct Directory {
     id: String,
     entries: BTreeMap<Vec<u8>, Entry>,
 }
@@ -125,7 +125,7 @@ impl<'a> Excerpt<'a> {
 
 impl Directory {
     /// Takes `ID tree SIZE`, a newline, the object and another newline off the output of `cat-file`.
-    fn take(output: &mut &[u8]) -> Option<Self> {
+    pub(crate) fn take(output: &mut &[u8]) -> Option<Self> {
         let (id, size) = str::from_utf8(take_until(output, b'\n')?).ok()?.split_once(" tree ")?;
         let (mut object, mut entries) = (output.split_off(..size.parse().ok()?)?, BTreeMap::new());
         take_until(output, b'\n')?;
@@ -140,7 +140,7 @@ impl Directory {
     }
 
     /// For `mktree`, which takes an empty field for a directory's end.
-    fn listing(&self) -> Vec<u8> {
+    pub(crate) fn listing(&self) -> Vec<u8> {
         let field = |(name, entry): (&Vec<u8>, &Entry)| {
             [format!("{} {} {}\t", entry.mode, entry.kind(), entry.id).as_bytes(), name, b"\0"].concat()
         };

@@ -4,7 +4,7 @@
 mod call;
 pub mod excerpt;
 pub mod paths;
-mod programs;
+pub(crate) mod programs;
 #[cfg(all(test, unix))]
 mod tests;
 pub mod trees;

@@ -10,8 +10,8 @@ mod lineage;
 mod unix;
 #[cfg(windows)]
 mod windows;
-#[cfg(any(windows, test))]
-mod windows_rules;
+#[cfg(any(windows, test, feature = "fuzz"))]
+pub(crate) mod windows_rules;
 
 use std::{
     io,

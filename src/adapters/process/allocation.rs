@@ -273,7 +273,7 @@ impl Relay {
 }
 
 /// The outpost's version, once its line is whole. Whatever came before is skipped.
-fn take_greeting(received: &mut BytesMut) -> Option<String> {
+pub(crate) fn take_greeting(received: &mut BytesMut) -> Option<String> {
     let greeting = outpost::GREETING.as_bytes();
     let found = received.windows(greeting.len()).position(|window| window == greeting).and_then(|at| {
         let start = at + greeting.len();
@@ -286,7 +286,7 @@ fn take_greeting(received: &mut BytesMut) -> Option<String> {
     Some(text::headline(&String::from_utf8_lossy(&received.split_to(version.end)[version.start..]), 40))
 }
 
-fn take_report(received: &mut BytesMut) -> Result<Option<Report>, Fault> {
+pub(crate) fn take_report(received: &mut BytesMut) -> Result<Option<Report>, Fault> {
     received.advance(received.iter().take_while(|&&byte| byte == b'\n').count());
     let garbled = |bytes: &[u8]| Fault::Garbled(text::headline(&String::from_utf8_lossy(bytes), 80));
     let length = received.first_chunk().map_or(0, |&[_, a, b, c, d]| u32::from_le_bytes([a, b, c, d]));

@@ -2,7 +2,7 @@
 
 pub mod allocation;
 pub mod capture;
-mod frames;
+pub(crate) mod frames;
 pub mod keeper;
 pub mod link;
 pub mod outpost;

@@ -9,7 +9,7 @@ mod patch;
 mod take;
 #[cfg(all(test, unix))]
 mod tests;
-mod tracked;
+pub(crate) mod tracked;
 pub mod turn;
 pub mod undo;
 mod walk;

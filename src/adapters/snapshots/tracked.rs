@@ -44,7 +44,7 @@ impl<'a> Tracked<'a> {
 }
 
 /// Versions 2 to 4, as `git help format-index` has them.
-fn parse(index: &[u8], hash_bytes: usize) -> Option<Vec<Vec<u8>>> {
+pub(crate) fn parse(index: &[u8], hash_bytes: usize) -> Option<Vec<Vec<u8>>> {
     let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk()?;
     let (count, mut rest) = rest.split_first_chunk()?;
     let (is_packed, mut paths) = (u32::from_be_bytes(*version) == 4, Vec::<Vec<u8>>::new());

@@ -4,7 +4,7 @@ pub mod channels;
 pub mod config;
 pub mod files;
 pub mod lock;
-mod outline;
+pub(crate) mod outline;
 pub mod server;
 pub mod tail;
 pub mod trigger;
