@@ -84,7 +84,7 @@ impl Feed {
         // After a power cut the index can be ahead of the transcript, or torn.
         let is_sound = stored.len().is_multiple_of(16)
             && index.is_sorted_by(|a, b| a.line < b.line && a.offset < b.offset)
-            && index.last().is_none_or(|mark| mark.offset <= length);
+            && index.iter().all(|mark| mark.line <= mark.offset && mark.offset <= length);
         if !is_sound {
             index.clear();
             let _ = fs::remove_file(state.task_file(task, TaskFile::Index));
