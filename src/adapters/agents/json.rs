@@ -1,9 +1,14 @@
 //! Reading agents' JSON, which is not always clean.
 
-use std::{borrow::Cow, ops::Deref};
+use std::{
+    borrow::Cow,
+    ops::{Deref, RangeInclusive},
+};
 
 use serde::Deserialize;
 use serde_json::Value;
+
+pub const DOLLARS: RangeInclusive<f64> = 0.0..=1e9;
 
 /// A string that is borrowed from the line unless it has escapes, even inside an `Option`.
 #[derive(Deserialize, Default)]
@@ -26,6 +31,11 @@ pub fn parse<'a, T: Deserialize<'a>>(line: &'a str) -> Option<T> {
 /// Empty if the value is no string.
 pub fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
+}
+
+/// A cost that can be added up. A negative one would pay back a budget, and a huge one overflow it.
+pub fn dollars(value: &Value) -> Option<f64> {
+    value.as_f64().filter(|amount| DOLLARS.contains(amount))
 }
 
 /// JavaScript agents cut strings in the middle of a surrogate pair, which no strict parser takes.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde_json::{Map, Value};
 
-use super::{Brief, Invocation, Output, Protocol};
+use super::{Brief, Invocation, Output, Protocol, json};
 use crate::domain::{
     budget::Metering,
     error::{Error, Result},
@@ -182,8 +182,9 @@ impl Tolerant {
                 let reason = string("error").or(answer.as_deref()).unwrap_or("it gave no reason");
                 let outcome =
                     Outcome { failure: failed.then(|| self.failure(reason)), answer, ..Outcome::default() };
-                let cost_usd =
-                    ["total_cost_usd", "cost_usd"].into_iter().find_map(|key| message.get(key)?.as_f64());
+                let cost_usd = ["total_cost_usd", "cost_usd"]
+                    .into_iter()
+                    .find_map(|key| json::dollars(message.get(key)?));
                 out.emit(Event::Usage { turn: Usage { cost_usd, ..Usage::default() }, totals: None });
                 out.emit(Event::Finished(self.outcome.insert(outcome).clone()));
                 true

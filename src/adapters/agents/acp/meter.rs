@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Flavour;
 use crate::{
-    adapters::agents::{Brief, Output},
+    adapters::agents::{Brief, Output, json::DOLLARS},
     domain::{event::Event, usage::Usage},
 };
 
@@ -35,7 +35,9 @@ impl Meter {
 
     /// The cost is the whole session's. A zero is what agents say of a model that they have no price for.
     pub fn count_cost(&mut self, cost: Option<Cost>, out: &mut Output) {
-        if let Some(cost) = cost.filter(|cost| cost.currency == "USD" && cost.amount > 0.0) {
+        if let Some(cost) =
+            cost.filter(|cost| cost.currency == "USD" && cost.amount > 0.0 && DOLLARS.contains(&cost.amount))
+        {
             self.totals = Some(Usage { cost_usd: Some(cost.amount), ..Usage::default() });
             self.report(out);
         }

@@ -11,7 +11,10 @@ use serde_json::{Value, value::RawValue};
 
 use super::LOGIN_HINT;
 use crate::{
-    adapters::agents::{json::Text, session_lost},
+    adapters::agents::{
+        json::{Text, dollars},
+        session_lost,
+    },
     domain::{error::Error, usage::Usage},
 };
 
@@ -106,7 +109,7 @@ impl TurnResult<'_> {
     /// These run on across resumes.
     pub fn totals(&self) -> Usage {
         Usage {
-            cost_usd: self.0["total_cost_usd"].as_f64(),
+            cost_usd: dollars(&self.0["total_cost_usd"]),
             api_duration_ms: self.0["duration_api_ms"].as_u64(),
             ..summed(&self.0["modelUsage"])
         }
@@ -186,13 +189,13 @@ pub fn reached_limit(info: &Value) -> Option<(String, Option<Timestamp>)> {
 
 /// The running totals in the answer to `get_usage`.
 pub fn session_totals(session: &Value) -> Usage {
-    Usage { cost_usd: session["total_cost_usd"].as_f64(), ..summed(&session["model_usage"]) }
+    Usage { cost_usd: dollars(&session["total_cost_usd"]), ..summed(&session["model_usage"]) }
 }
 
 /// The sum of a table of usage by model.
 fn summed(models: &Value) -> Usage {
     let usage = |model: &Value| Usage {
-        cost_usd: model["costUSD"].as_f64(),
+        cost_usd: dollars(&model["costUSD"]),
         input_tokens: model["inputTokens"].as_u64(),
         output_tokens: model["outputTokens"].as_u64(),
         cache_read_tokens: model["cacheReadInputTokens"].as_u64(),
