@@ -152,30 +152,44 @@ pub fn covers(
 /// Whether `command` could run what `pattern` names.
 pub fn may_run(pattern: &Pattern, command: &str) -> bool {
     let Some((program, arguments)) = pattern.words.split_first() else { return false };
-    // Options can come between a program and its subcommand: `git -C x push`.
-    let starts_at = |words: &[&str]| {
-        let mut rest = words.iter().skip(1);
-        words.first().is_some_and(|first| base_name(first) == base_name(program))
-            && arguments.iter().all(|argument| rest.any(|word| word == argument))
+    let is_named = |step: &Step| {
+        leads(&pattern.words, &step.words) && (!pattern.is_exact || step.words.len() == pattern.words.len())
     };
     let is_transparent = |step: &Step| {
         step.words
             .first()
             .is_some_and(|program| !Pattern { words: vec![program.clone()], is_exact: false }.opens_shell())
     };
-    match plain::steps(command).filter(|steps| steps.iter().all(is_transparent)) {
-        Some(steps) => steps.iter().any(|step| {
-            let words: Vec<&str> = step.words.iter().map(String::as_str).collect();
-            starts_at(&words) && (!pattern.is_exact || words.len() == pattern.words.len())
-        }),
-        None => {
-            let unquoted = command.replace(['\'', '"', '\\'], "");
-            let words: Vec<&str> =
-                unquoted.split(|c: char| c.is_whitespace() || ";&|()<>`${},=".contains(c)).collect();
-            let first = words.iter().position(|word| base_name(word) == base_name(program));
-            first.is_some_and(|first| starts_at(&words[first..]))
+    match plain::steps(command) {
+        Some(steps) if steps.iter().any(is_named) => true,
+        Some(steps) if steps.iter().all(is_transparent) => false,
+        _ => {
+            let wanted: Vec<String> = [base_name(program)]
+                .into_iter()
+                .chain(arguments.iter().map(String::as_str))
+                .flat_map(fragments)
+                .collect();
+            // A backslash before a newline joins two lines, unless it is itself quoted.
+            [command, &command.replace("\\\n", "")].into_iter().map(fragments).any(|words| {
+                let first = words.iter().position(|word| base_name(word) == wanted[0]);
+                first.is_some_and(|first| leads(&wanted, &words[first..]))
+            })
         }
     }
+}
+
+/// Options can come between a program and its subcommand: `git -C x push`.
+fn leads(wanted: &[String], words: &[String]) -> bool {
+    let ([program, arguments @ ..], [first, rest @ ..]) = (wanted, words) else { return false };
+    let mut rest = rest.iter();
+    base_name(first) == base_name(program)
+        && arguments.iter().all(|argument| rest.any(|word| word == argument))
+}
+
+/// Text without its quotes, cut wherever a shell could start a word.
+fn fragments(text: &str) -> Vec<String> {
+    let unquoted = text.replace(['\'', '"', '\\'], "");
+    unquoted.split(|c: char| c.is_whitespace() || ";&|()<>`${},=".contains(c)).map(Into::into).collect()
 }
 
 /// The narrow prefix that "always allow" means for this command, if it does one thing.

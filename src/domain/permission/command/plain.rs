@@ -2,7 +2,7 @@
 //! and pipes. Substitutions, variables, redirects to files and all else make it not plain.
 
 use brush_parser::{
-    Parser, ParserOptions, SourceInfo,
+    ParserOptions, SourceInfo, Token,
     ast::{self, CommandPrefixOrSuffixItem as Item, IoFileRedirectTarget as Target},
     word::{self, WordPiece, WordPieceWithSource},
 };
@@ -10,6 +10,10 @@ use brush_parser::{
 /// The parser backtracks and recurses, so it gets nothing long or deeply nested.
 const LONGEST: usize = 8 << 10;
 const MOST_BRACKETS: usize = 6;
+/// Each `${` inside another is read some twenty times over.
+const MOST_EXPANSIONS: usize = 2;
+/// These nest as brackets do.
+const NESTING_WORDS: &[&str] = &["if", "case", "for", "while", "until", "function", "[[", "!"];
 const HARMLESS_VARIABLES: &[&str] = &[
     "CI",
     "NO_COLOR",
@@ -119,18 +123,38 @@ fn is_system_shell(program: &str) -> bool {
 }
 
 fn parse(command: &str) -> Option<Vec<Step>> {
-    let is_odd = |c: char| c.is_control() && c != '\n' && c != '\t';
-    if command.len() > LONGEST
-        || command.matches(['(', '{', '`']).count() > MOST_BRACKETS
-        || command.contains(is_odd)
-    {
-        return None;
-    }
     let options = ParserOptions { enable_extended_globbing: false, ..ParserOptions::default() };
-    let program = Parser::new(command.as_bytes(), &options, &SourceInfo::default()).parse_program().ok()?;
+    let program =
+        brush_parser::parse_tokens(&tame_tokens(command, &options)?, &options, &SourceInfo::default())
+            .ok()?;
     let mut steps = Vec::new();
     program.complete_commands.iter().try_for_each(|list| read_list(list, &options, &mut steps))?;
     Some(steps)
+}
+
+/// Refuses what would make the parser panic, loop or run out of stack.
+fn tame_tokens(command: &str, options: &ParserOptions) -> Option<Vec<Token>> {
+    let is_odd = |c: char| c.is_control() && c != '\n' && c != '\t';
+    let (joined, brackets) = (command.replace("\\\n", ""), command.matches(['(', '{', '`']).count());
+    if command.len() > LONGEST
+        || brackets > MOST_BRACKETS
+        || command.contains(is_odd)
+        || joined.matches("${").count() > MOST_EXPANSIONS
+        // The tokenizer never returns from some unfinished here-documents.
+        || joined.contains("<<")
+    {
+        return None;
+    }
+    let tokens = brush_parser::uncached_tokenize_str(command, &options.tokenizer_options()).ok()?;
+    let nesting = brackets + tokens.iter().filter(|token| NESTING_WORDS.contains(&token.to_str())).count();
+    let has_huge_descriptor = tokens.windows(2).any(|pair| {
+        let (number, redirect) = (pair[0].to_str(), pair[1].to_str());
+        redirect.starts_with(['<', '>'])
+            && pair[0].location().end.index == pair[1].location().start.index
+            && number.bytes().all(|byte| byte.is_ascii_digit())
+            && number.parse::<ast::IoFd>().is_err()
+    });
+    (nesting <= MOST_BRACKETS && !has_huge_descriptor).then_some(tokens)
 }
 
 fn read_list(list: &ast::CompoundList, options: &ParserOptions, steps: &mut Vec<Step>) -> Option<()> {

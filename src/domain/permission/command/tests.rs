@@ -19,6 +19,7 @@ fn a_grant_covers_the_ways_that_agents_write_the_command() {
         "set -o pipefail; npm test 2>&1 | sed -n '1,200p'",
         "npm test; echo \"exit $?\"",
         "/bin/bash -lc 'cd sub && npm test'",
+        "npm test -- --seed 99999999999 >/dev/null -t 'if if if if if if if'",
     ] {
         assert!(npm_test_covers(command), "{command}");
     }
@@ -105,11 +106,20 @@ fn a_denied_command_is_seen_through_wrappers() {
         "sh -c 'git push'",
         "echo $(git pu\"sh\")",
         "ls | xargs git push",
+        "env git pu\\\nsh",
+        "env a\\\\\ngit push",
     ] {
         assert!(may_run(&push, command), "{command}");
     }
     for command in ["git status", "git commit -m 'git push'", "echo git push"] {
         assert!(!may_run(&push, command), "{command}");
+    }
+}
+
+#[test]
+fn a_denied_argument_is_seen_whatever_characters_it_has() {
+    for command in ["make ENV=prod", "psql -c 'drop table a;'"] {
+        assert!(may_run(&Pattern::parse(command).unwrap(), &format!("sudo {command}")), "{command}");
     }
 }
 
