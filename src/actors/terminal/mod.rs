@@ -71,6 +71,7 @@ pub struct State {
     stirred_at: Option<u64>,
     painters: Vec<(u64, Option<Size>, RpcReplyPort<Painted>)>,
     wake_up: Option<AbortOnDropHandle<()>>,
+    linger: Option<AbortOnDropHandle<()>>,
     _owner_watch: Option<AbortOnDropHandle<()>>,
     _directory: TerminalDirectory,
 }
@@ -125,6 +126,7 @@ impl Actor for TerminalActor {
             stirs: services.stirs,
             stirred_at: None,
             wake_up: None,
+            linger: None,
             _owner_watch: owner.map(|owner| {
                 AbortOnDropHandle::new(tokio::spawn(async move {
                     owner.cancelled().await;
@@ -262,7 +264,7 @@ impl State {
         self.typing = Typing::default();
         self.record.exit = self.unannounced_exit.take().map(|(exit, _)| exit);
         self.version += 1;
-        self.myself.exit_after(LINGER);
+        self.linger = Some(AbortOnDropHandle::new(self.myself.exit_after(LINGER)));
     }
 
     /// Whether there was any.
