@@ -24,6 +24,7 @@ use rmcp::{
         ServerConfig,
     },
     service::{NotificationContext, RequestContext, ServerInitializeError},
+    transport::async_rw::{AsyncRwTransport, DEFAULT_MAX_LINE_LENGTH},
 };
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio_util::sync::CancellationToken;
@@ -41,6 +42,9 @@ use crate::{
 use agents::board;
 use serde_json::json;
 use tool::{Answer, Invocation, ToolSpec};
+
+/// JSON can make a prompt six times as long, and one that is too long should be told which limit it passed.
+const PROMPTS_PER_LINE: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Group {
@@ -98,6 +102,8 @@ pub async fn serve(client: Client, mut groups: Vec<Group>) -> Result<()> {
     let advice = pairing::advice_on_foreign_token(&client.caller.environment)
         .map(|advice| format!("{advice}. To pair this client, the user can run `supervise pair --install`."));
     advice.iter().for_each(|advice| eprintln!("{advice}"));
+    let longest_line = client.settings()?.max_prompt_bytes.get().saturating_mul(PROMPTS_PER_LINE);
+    let longest_line = longest_line.max(DEFAULT_MAX_LINE_LENGTH);
     let client = Arc::new(client);
     tokio::spawn(present(client.clone()));
     let server = Server {
@@ -118,7 +124,8 @@ pub async fn serve(client: Client, mut groups: Vec<Group>) -> Result<()> {
     let broke = |reason: String| {
         Error::refused(format!("the MCP connection broke: {reason}"), "reconnect the client")
     };
-    match server.serve((Cursor::new(opening).chain(input), output)).await {
+    let transport = AsyncRwTransport::new_server(Cursor::new(opening).chain(input), output);
+    match server.serve(transport.with_max_line_length(longest_line)).await {
         Ok(running) => running.waiting().await.map(drop).map_err(|error| broke(error.to_string())),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(broke(error.to_string())),
