@@ -99,10 +99,12 @@ fn transcript(world: &World, bytes: usize, is_past: bool) {
 }
 
 fn tasks(world: &World, count: usize, is_past: bool) {
-    let mut mcp = world.mcp();
+    let (mut mcp, limit) = (world.mcp(), count / FAR);
+    // Three times the limit, since each takes a run of its own.
+    let count = if is_past { 3 * limit } else { count };
     mcp.call("agent_run_task", json!({"agent": "mock", "prompt": "say first", "name": "first"}));
     (0..count).for_each(|_| drop(mcp.call("agent_run_task", json!({"agent": "mock", "prompt": "say more"}))));
-    assert_eq!(world.records().len(), 1 + if is_past { count / FAR } else { count });
+    assert_eq!(world.records().len(), 1 + if is_past { limit } else { count });
     world.supervise(["logs", "first"]).succeeds();
 }
 
@@ -120,7 +122,9 @@ fn terminal_side(world: &World, side: usize, is_past: bool) {
     if is_past {
         return mcp.is_refused("spawn", spawn, "max_terminal_side");
     }
-    Session::spawn_with(&mut mcp, spawn).waits_for("^100000$").call("get_screen", json!({"image": true}));
+    Session::spawn_with(&mut mcp, spawn)
+        .waits_for("^100000$")
+        .call("get_screen", json!({"search": "^4242$"}));
 }
 
 fn history(world: &World, bytes: usize, is_past: bool) {
