@@ -85,12 +85,12 @@ impl View {
                 }
                 return;
             }
-            let end = memchr::memchr(b'\t', rest).unwrap_or(rest.len());
+            let end = memchr::memchr(b'\t', line).unwrap_or(line.len());
             if let (Self::Compact, Some(kind)) = (self, Kind::ALL.into_iter().find(|&kind| kind as u8 == tag))
             {
-                each(kind, unescape(decode(&rest[..end])));
+                each(kind, unescape(decode(&line[1..end])));
             }
-            line = rest.get(end + 1..).unwrap_or_default();
+            line = line.get(end + 1..).unwrap_or_default();
         }
     }
 
