@@ -63,5 +63,6 @@ fn a_lost_session_is_reported_and_the_next_message_starts_afresh(worker: &Worker
 
     task.follow_up("HISTORY").exits(1).prints("").notes("no longer has this conversation");
 
-    task.follow_up("HISTORY").succeeds().prints("earlier prompts: 0\n").notes("does not remember");
+    // The new session is given the earlier requests in its first prompt, and the model acts on them again.
+    task.follow_up("HISTORY").succeeds().shows("one\nearlier prompts: 0\n").notes("does not remember");
 }
