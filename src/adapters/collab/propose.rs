@@ -203,7 +203,7 @@ impl Checkout {
         let store = try_join_all(texts.into_iter().map(|text| Entry::of_text(&self.git, text)));
         let ((excerpt, mut edits), stored) = tokio::try_join!(read, store)?;
         edits.extend(names.into_iter().zip(stored).map(|(name, entry)| (name.into(), Some(entry))));
-        excerpt.write(edits).await
+        excerpt.write(edits, &mut Vec::new()).await
     }
 
     /// Once the push has gone through the change stands, so what fails after it is a warning.

@@ -3,6 +3,7 @@
 
 use std::{
     collections::BTreeMap,
+    io,
     path::{Path, PathBuf},
 };
 
@@ -11,12 +12,16 @@ use super::{
     paths::{self, Paths},
     trees::{Entry, Index},
 };
-use crate::domain::{
-    error::{Error, Result},
-    os_bytes::slashed,
+use crate::{
+    adapters::{platform, repository::Repository, snapshots::in_background},
+    domain::{
+        error::{Doing, Error, Result},
+        os_bytes::slashed,
+    },
 };
 
 const ATTRIBUTES: &str = ".gitattributes";
+const MOST_SINGLE_SYNCS: usize = 100;
 
 /// What each path is to hold. `None` removes a file.
 pub type Edits = BTreeMap<PathBuf, Option<Entry>>;
@@ -93,7 +98,8 @@ impl<'a> Excerpt<'a> {
     }
 
     /// The whole tree, with these edits to the paths. A file and a directory replace each other.
-    pub async fn write(mut self, mut edits: Edits) -> Result<String> {
+    /// Each tree that this writes is added to `written`.
+    pub async fn write(mut self, mut edits: Edits, written: &mut Vec<String>) -> Result<String> {
         let top = Path::new("");
         edits.retain(|path, entry| self.file(path) != entry.as_ref());
         // A directory's id is known only once all below it are written.
@@ -112,6 +118,7 @@ impl<'a> Excerpt<'a> {
             let listings: Vec<u8> = level.values().flat_map(Directory::listing).collect();
             let ids = self.git.call(["mktree", "--batch", "--missing", "-z"]).stdin(listings).text().await?;
             for ((path, directory), id) in level.into_iter().zip(ids.lines()) {
+                written.push(id.into());
                 if path == top {
                     return Ok(id.into());
                 }
@@ -157,5 +164,16 @@ fn take_until<'a>(bytes: &mut &'a [u8], end: u8) -> Option<&'a [u8]> {
 pub async fn as_it_stands(git: &Git, scratch: &Path, paths: &Paths) -> Result<String> {
     let excerpt = Excerpt::read(git, "HEAD", paths).await?;
     let edits = excerpt.on_disk(scratch.join("home-index"), paths).await?;
-    excerpt.write(edits).await
+    let mut written = Vec::new();
+    let tree = excerpt.write(edits, &mut written).await?;
+    let objects = Repository::of(git.directory()).common_directory().join("objects");
+    in_background(move || sync_loose(&objects, &written).doing("sync", &objects)).await.map(|()| tree)
+}
+
+/// `mktree` ignores `core.fsync`, and these trees are the way back from a merge.
+fn sync_loose(objects: &Path, ids: &[String]) -> io::Result<()> {
+    let files =
+        ids.iter().filter_map(|id| id.split_at_checked(2)).map(|(fan, rest)| objects.join(fan).join(rest));
+    // The others were in a pack already.
+    platform::sync_many(objects, files.filter(|file| file.exists()), MOST_SINGLE_SYNCS)
 }

@@ -122,7 +122,7 @@ async fn an_excerpt_makes_the_tree_that_an_index_would() {
 
         let excerpt = excerpt::Excerpt::read(&git, &tree, &changed).await.unwrap();
         let edits = excerpt.on_disk(home.path().join("index"), &changed).await.unwrap();
-        tree = excerpt.write(edits).await.unwrap();
+        tree = excerpt.write(edits, &mut Vec::new()).await.unwrap();
 
         assert_eq!(tree, wanted, "after changes to {changed:?}");
     }
