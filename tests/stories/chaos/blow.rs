@@ -43,6 +43,10 @@ impl Blow {
         if self.1 == Harm::Freeze { victim.signal(Signal::CONT) } else { victim.kill() }
     }
 
+    pub fn may_fail_a_call(self) -> bool {
+        self.toll() > 0 || self.1 != Harm::Freeze
+    }
+
     /// How many turns it may end.
     pub fn toll(self) -> usize {
         match self {

@@ -51,15 +51,20 @@ fn endure(blows: u64, random: &mut fastrand::Rng) -> Vec<Blow> {
         review.keep_watching();
         let (round, [for_tasks, for_terminal]) = (Round::begin(&world, number), &mut servers);
         let (blow, delay, started) = (Blow::draw(random), usual_length.mul_f64(random.f64()), Instant::now());
+        let mut told_over_mcp = Vec::new();
         thread::scope(|scope| {
-            let tasks =
-                [scope.spawn(|| round.run_and_undo()), scope.spawn(|| round.run_and_approve(for_tasks))];
-            scope.spawn(|| work::use_terminal(&world, for_terminal));
-            scope.spawn(|| review.attempt_step());
+            let users = [
+                scope.spawn(|| round.run_and_undo(&mut told)),
+                scope.spawn(|| round.run_and_approve(for_tasks, &mut told_over_mcp)),
+                scope.spawn(|| work::use_terminal(&world, for_terminal)),
+                scope.spawn(|| review.attempt_step()),
+            ];
             thread::sleep(delay);
             blow.deal(&world, random);
-            told.extend(tasks.into_iter().flat_map(|task| task.join().unwrap()));
+            let outcomes = users.map(|user| user.join().unwrap());
+            assert!(blow.may_fail_a_call() || !outcomes.contains(&None), "{outcomes:?}");
         });
+        told.extend(told_over_mcp);
         usual_length = (usual_length + started.elapsed()).min(Duration::from_secs(2)) / 2;
         promises::check(&round, blow, &agent, &mut told);
         review.catch_up();

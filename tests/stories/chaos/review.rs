@@ -30,9 +30,10 @@ impl<'a> Review<'a> {
         }
     }
 
-    pub fn attempt_step(&mut self) {
+    pub fn attempt_step(&mut self) -> Option<()> {
         self.onlooker.watch(["poll"]);
         self.acknowledged = Some(self.step()).filter(|step| step.code == Some(0)).map(|step| step.json());
+        self.acknowledged.as_ref().map(drop)
     }
 
     /// A step that was cut short has been taken whole, or can be taken again.

@@ -1,4 +1,4 @@
-//! What the users do meanwhile. Each step may fail, and each gives the records that it was told.
+//! What the users do meanwhile. Each gives `None` if a step failed, and notes the records that it was told.
 
 use std::{fs, path::PathBuf};
 
@@ -40,36 +40,39 @@ impl<'a> Round<'a> {
         Self { world, directories, waiting }
     }
 
-    pub fn run_and_undo(&self) -> Option<Value> {
+    pub fn run_and_undo(&self, told: &mut Vec<Value>) -> Option<()> {
         let directory = &self.directories[1];
         let run = |words: &[&str]| {
             Some(self.world.command(words.iter().copied()).cwd(directory).run())
                 .filter(|run| run.code == Some(0))
         };
-        let record = run(&["--json", "--allow", "make", "go ahead"])?.json();
+        told.push(run(&["--json", "--allow", "make", "go ahead"])?.json());
         for (verb, contents) in [("undo", BEFORE), ("redo", AFTER), ("undo", BEFORE), ("redo", AFTER)] {
-            let Some(_) = run(&[verb]) else { break };
+            run(&[verb])?;
             assert_eq!(fs::read_to_string(directory.join("note")).unwrap(), contents);
         }
-        Some(record)
+        Some(())
     }
 
-    pub fn run_and_approve(&self, mcp: &mut Mcp) -> Option<Value> {
+    pub fn run_and_approve(&self, mcp: &mut Mcp, told: &mut Vec<Value>) -> Option<()> {
         let started =
             mcp.attempt("agent_start_task", json!({"prompt": "ask me", "cwd": self.directories[2]}))?;
-        let id = started.task_id();
-        mcp.attempt("agent_watch", json!({"task_id": id}));
-        self.world.supervise(["approve", &id]);
-        mcp.attempt("agent_watch", json!({"task_id": id}));
-        Some(mcp.attempt("agent_task_status", json!({"task_id": id})).unwrap_or(started).fields)
+        let task = json!({"task_id": started.task_id()});
+        told.push(started.fields);
+        mcp.attempt("agent_watch", task.clone())?;
+        (self.world.supervise(["approve", text(&task["task_id"])]).code == Some(0)).then_some(())?;
+        mcp.attempt("agent_watch", task.clone())?;
+        told.push(mcp.attempt("agent_task_status", task)?.fields);
+        Some(())
     }
 }
 
-pub fn use_terminal(world: &World, mcp: &mut Mcp) -> Option<Reply> {
-    let id =
-        mcp.attempt("spawn", json!({"command": format!("exec {}", world.path("bin/program").display()), "waitFor": "ready", "waitMs": 2000}))?["sessionId"].clone();
-    for _ in 0..3 {
-        mcp.attempt("send_input", json!({"sessionId": id, "text": "hello", "waitMs": 20}));
-    }
-    mcp.attempt("close", json!({"sessionId": id}))
+pub fn use_terminal(world: &World, mcp: &mut Mcp) -> Option<()> {
+    let command = format!("exec {}", world.path("bin/program").display());
+    let id = mcp.attempt("spawn", json!({"command": command, "waitFor": "ready"}))?["sessionId"].clone();
+    let line = json!({"sessionId": id, "text": "hello", "waitMs": 20});
+    let has_typed = (0..3).all(|_| mcp.attempt("send_input", line.clone()).is_some());
+    let closed = mcp.attempt("close", json!({"sessionId": id}))?;
+    assert_eq!(closed["alive"], false);
+    (has_typed && closed["finalScreen"] == "ready\nhello\nhello\nhello").then_some(())
 }
