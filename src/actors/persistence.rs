@@ -78,6 +78,10 @@ impl Actor for PersistenceActor {
             PersistenceMsg::Sync => {
                 let (state, tasks) = (self.0.clone(), self.catch_up(backlog));
                 tokio::task::spawn_blocking(move || records::sync(&state, tasks));
+                // Nothing tells when a disk has room again.
+                if let Some(&task) = backlog.unsaved.keys().next() {
+                    let _ = myself.cast(PersistenceMsg::Wrote(task));
+                }
             }
             PersistenceMsg::Crash => panic!("told to crash"),
         }

@@ -200,7 +200,7 @@ pub fn expired<'a>(tasks: impl Iterator<Item = &'a Summary>, keep: usize) -> Vec
     let mut finished: Vec<_> = tasks.filter(|task| !task.has_processes && task.name.is_none()).collect();
     let excess = finished.len().saturating_sub(keep);
     if excess > 0 {
-        finished.select_nth_unstable_by_key(excess - 1, |task| task.recency());
+        finished.select_nth_unstable_by_key(excess - 1, |task| (task.last_order, task.recency()));
     }
     finished.truncate(excess);
     finished

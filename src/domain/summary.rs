@@ -26,6 +26,8 @@ pub struct Summary {
     /// The id of the request that it waits on.
     pub request: Option<String>,
     turn_order: u64,
+    /// Of its turn's end, or else of its start.
+    pub last_order: u64,
     turn_started_at: Timestamp,
 }
 
@@ -46,6 +48,7 @@ impl Summary {
             has_processes: task.has_processes(),
             request: task.turn.pending_permission.as_ref().map(|request| request.id.clone()),
             turn_order: task.turn.turn_order,
+            last_order: task.turn.end_order.unwrap_or(task.turn.turn_order),
             turn_started_at: task.turn.turn_started_at,
         }
     }

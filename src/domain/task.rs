@@ -129,9 +129,12 @@ pub struct TurnRecord {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stalled_since: Option<Timestamp>,
     pub turn_started_at: Timestamp,
-    /// Rises with each message to any task, whatever the clock does.
+    /// Rises with each start and end of any task's turn, whatever the clock does.
     #[serde(default)]
     pub turn_order: u64,
+    /// The same count, at the turn's end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_order: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended_at: Option<Timestamp>,
     pub turn_first_line: u64,

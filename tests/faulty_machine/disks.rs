@@ -51,12 +51,14 @@ fn a_full_state_disk_stops_only_the_turn_that_needs_room_and_loses_nothing() {
     disk.fill();
     early.open();
 
-    wordy.wait().exits(1).notes("No space left").notes("not saved yet");
+    wordy.wait().exits(1).notes("No space left").notes("could not be saved");
     world.supervise(["mock", "--new", "say more"]).exits(1).notes("free some disk space");
     shell.sends("seq 50000").waits_for("^50000$");
     assert_eq!(quiet.status(), "running");
 
     disk.clear();
+    let record = world.state().join(format!("tasks/{}.json", wordy.id()));
+    eventually("its end is saved", || fs::read_to_string(&record).unwrap().contains(r#""status":"failed""#));
     late.open();
     quiet.wait().succeeds();
     world.supervise(["daemon", "stop"]).succeeds();

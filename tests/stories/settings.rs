@@ -201,6 +201,20 @@ fn the_file_bounds_the_tasks_kept_and_a_client_only_its_own_listing() {
 }
 
 #[test]
+fn a_long_task_is_among_the_newest_when_it_ends() {
+    let world = World::new();
+    world.configure("max_tasks = 2");
+    let long = world.start(["mock", "run true"]);
+    long.wait().exits(4);
+    (0..3).for_each(|_| drop(world.supervise(["mock", "--new", "say short"]).succeeds()));
+
+    world.supervise(["approve", long.id()]).succeeds();
+
+    long.wait().succeeds();
+    assert_eq!((long.status().as_str(), world.records().len()), ("done", 2));
+}
+
+#[test]
 fn compact_off_makes_the_raw_view_the_default() {
     let (world, _) = world_with_claude();
     world.supervise(["fix it"]).succeeds();

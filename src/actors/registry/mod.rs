@@ -171,7 +171,8 @@ impl Actor for RegistryActor {
                 format!("supervise failed during this turn: {cause}"),
                 "send a follow-up to carry on",
             );
-            entry.last = Some(entry.ended(Status::Failed, fault, &registry.services.audit));
+            let order = registry.catalog.next_order();
+            entry.last = Some(entry.ended(Status::Failed, fault, &registry.services.audit, order));
             registry.save_latest(id);
         }
         Ok(())
@@ -187,7 +188,12 @@ impl Actor for RegistryActor {
         myself.stop_children_and_wait(None, Some(super::task::STOP_LIMIT)).await;
         for (_, entry) in registry.turns.drain() {
             let mut last = entry.last.clone().unwrap_or_else(|| {
-                entry.ended(Status::Interrupted, turn::interruption(), &registry.services.audit)
+                entry.ended(
+                    Status::Interrupted,
+                    turn::interruption(),
+                    &registry.services.audit,
+                    registry.catalog.next_order(),
+                )
             });
             if let Err(error) = registry.services.persistence.save(&last).await {
                 note_unsaved(&mut last, &error);
@@ -201,24 +207,24 @@ impl Actor for RegistryActor {
 fn note_unsaved(task: &mut Arc<Task>, error: &Error) {
     tracing::error!("{error}");
     if !task.is_live() {
-        Arc::make_mut(task).turn.warnings.push(format!("this record is not saved yet: {error}"));
+        Arc::make_mut(task).turn.warnings.push(format!("this record could not be saved at once: {error}"));
     }
 }
 
 impl Entry {
     /// The actor's last draft. If it never concluded the turn, this does.
-    fn ended(&self, status: Status, cause: Error, audit: &Audit) -> Arc<Task> {
-        let mut task = self.draft.borrow().clone();
+    fn ended(&self, status: Status, cause: Error, audit: &Audit, order: u64) -> Arc<Task> {
+        let mut task = Task::clone(&self.draft.borrow());
+        task.turn.end_order = Some(order);
         if task.is_live() {
-            let task = Arc::make_mut(&mut task);
             task.total_output_lines = self.live.feed.total_lines();
             task.abandon_turn(status, cause, Timestamp::now());
             audit.note(
                 self.live.family.logs.clone(),
-                audit::Entry::turn_end(task).line(Some(task.task_id), None),
+                audit::Entry::turn_end(&task).line(Some(task.task_id), None),
             );
         }
-        task
+        task.into()
     }
 }
 
@@ -253,7 +259,7 @@ impl Registry {
         let mut transcript = Transcript::open(&self.services.state, id)?;
         order.settings.check_transcript(transcript.end().offset)?;
         task.begin_turn(&order.message, transcript.end().line, now);
-        task.turn.turn_order = self.catalog.next_turn_order();
+        task.turn.turn_order = self.catalog.next_order();
         task.turn.warnings.clone_from(&order.warnings);
         let mut prompt = Lines::default();
         prompt.note(Kind::Prompt, &order.message);

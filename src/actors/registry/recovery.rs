@@ -38,7 +38,9 @@ pub async fn recover(services: &Services) -> Result<Catalog> {
     for task in orphaned {
         tracing::warn!("{} lost its daemon", task.task_id);
         let had_begun = matches!(task.turn.status, Status::Running | Status::Waiting);
-        let task = Arc::new(with_changes(services, records::without_daemon(&services.state, &task)).await);
+        let mut task = with_changes(services, records::without_daemon(&services.state, &task)).await;
+        task.turn.end_order.get_or_insert_with(|| catalog.next_order());
+        let task = Arc::new(task);
         if had_begun {
             let _ = services
                 .audit

@@ -110,9 +110,13 @@ fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     read(path)?.map(|bytes| decode(path, &bytes)).transpose()
 }
 
-/// A file that is damaged counts as missing, but not one that could be read another time.
+/// A file that is damaged counts as missing, but not one that could be read another time or by a newer version.
 fn load_if_sound<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    Ok(read(path)?.and_then(|bytes| decode(path, &bytes).ok()))
+    let Some(bytes) = read(path)? else { return Ok(None) };
+    match decode(path, &bytes) {
+        Err(newer) if bytes.first() > Some(&FORMAT) => Err(newer),
+        decoded => Ok(decoded.ok()),
+    }
 }
 
 fn read(path: &Path) -> Result<Option<Vec<u8>>> {

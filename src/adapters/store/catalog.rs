@@ -24,7 +24,7 @@ pub struct Catalog {
     /// One line for each record that could not be read. Those files are left as they are.
     pub unreadable: Vec<String>,
     pub highest_counter: u64,
-    highest_turn_order: u64,
+    highest_order: u64,
     is_cache_current: bool,
 }
 
@@ -44,13 +44,13 @@ impl Entry {
 
 impl Catalog {
     pub fn empty(state: &StateDir) -> Self {
-        let (entries, unreadable, highest_counter, highest_turn_order) = Default::default();
+        let (entries, unreadable, highest_counter, highest_order) = Default::default();
         Self {
             state: state.clone(),
             entries,
             unreadable,
             highest_counter,
-            highest_turn_order,
+            highest_order,
             is_cache_current: true,
         }
     }
@@ -84,13 +84,13 @@ impl Catalog {
             };
             catalog.entries.insert(id, Entry { summary, stamp, record: OnceLock::new() });
         }
-        catalog.highest_turn_order = catalog.summaries().map(|task| task.recency().0).max().unwrap_or(0);
+        catalog.highest_order = catalog.summaries().map(|task| task.last_order).max().unwrap_or(0);
         Ok(catalog)
     }
 
-    pub fn next_turn_order(&mut self) -> u64 {
-        self.highest_turn_order = self.highest_turn_order.saturating_add(1);
-        self.highest_turn_order
+    pub fn next_order(&mut self) -> u64 {
+        self.highest_order = self.highest_order.saturating_add(1);
+        self.highest_order
     }
 
     /// For the records' one writer, so that none changes meanwhile.
