@@ -44,7 +44,12 @@ impl<'a> Review<'a> {
             None if self.statuses.last().map(place) == Some(place(&status)) => {
                 status = self.step().succeeds().json()
             }
-            None => {}
+            // It was pushed, but the clone may not have followed.
+            None => {
+                let fetched =
+                    self.worker.collab(["fetch", text(&status["phase"]), "--json"]).succeeds().json();
+                assert_eq!(fetched["sync"], "current", "{fetched:#}");
+            }
         }
         self.statuses.push(status);
     }
