@@ -76,13 +76,18 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn parse(prefix: &str) -> Result<Self> {
-        match plain::words(prefix) {
-            Some(words) => Ok(Self { words, is_exact: false }),
+        match plain::words(prefix).map(|words| Self { words, is_exact: false }).filter(Self::reads_back) {
+            Some(pattern) => Ok(pattern),
             None => Err(Error::usage(
                 format!("`{}` is not the start of one plain command", text::headline(prefix, 80)),
                 "give a prefix such as \"npm test\"",
             )),
         }
+    }
+
+    /// A grant is kept as text, where a quoted `if` would become the shell's own word.
+    fn reads_back(&self) -> bool {
+        plain::words(&self.to_string()).is_some_and(|words| words == self.words)
     }
 
     fn matches(&self, words: &[String]) -> bool {
@@ -205,7 +210,7 @@ pub fn prefix_for(command: &str) -> Option<String> {
     let longest = if introducers > 0 { words.len().min(shortest + 2) } else { shortest };
     (shortest..=longest)
         .map(|length| Pattern { words: words[..length].to_vec(), is_exact: false })
-        .find(|pattern| !pattern.opens_shell())
+        .find(|pattern| !pattern.opens_shell() && pattern.reads_back())
         .map(|pattern| pattern.to_string())
 }
 

@@ -40,7 +40,8 @@ pub fn steps(command: &str) -> Option<Vec<Step>> {
         match &step.words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             // Codex wraps every command like this.
             [shell, "-c" | "-lc", script] if is_system_shell(shell) => steps.extend(self::steps(script)?),
-            ["timeout", limit, _, ..] if limit.trim_end_matches(['s', 'm']).parse::<u32>().is_ok() => {
+            ["timeout", limit, program, ..] if limit.trim_end_matches(['s', 'm']).parse::<u32>().is_ok() => {
+                (!expands(program)).then_some(())?;
                 steps.push(Step { words: step.words[2..].to_vec(), ..step });
             }
             _ => steps.push(step),
