@@ -23,6 +23,7 @@ use crate::{
         store::{self, StateDir},
     },
     domain::{
+        environment::KEPT_MARKER,
         error::{Doing, Error, Result},
         settings::Settings,
         task::Task,
@@ -156,6 +157,12 @@ impl Client {
         let _one_at_a_time = self.connection.lock().await;
         if socket::owner(&self.state).is_some() && socket::connect(&self.state)?.is_some() {
             return Ok(());
+        }
+        if self.caller.environment.get(KEPT_MARKER) == Some(self.state.root().as_os_str()) {
+            return Err(Error::refused(
+                "the daemon has gone, and one that was started from here would end with this turn, terminal or trigger",
+                "try again: a watcher starts another at its next poll, and so does a command in your own shell",
+            ));
         }
         let program = platform::own_program();
         let mut command = std::process::Command::new(&program);

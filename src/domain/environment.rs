@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 /// Set on every process of a turn, so that the last resort of a sweep can find them.
 pub const TURN_MARKER: &str = "SUPERVISE_TURN";
+/// Set below a keeper, to the state directory. A daemon that was started from there would end with that keeper.
+pub const KEPT_MARKER: &str = "_SUPERVISE_KEPT_FOR";
 /// Set behind a runner, to a secret by which the daemon knows the turn's own calls.
 pub const ALLOCATION_MARKER: &str = "SUPERVISE_ALLOCATION";
 

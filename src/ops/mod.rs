@@ -32,7 +32,7 @@ use crate::{
         snapshots::{Coverage, Store, diff::Diff, in_background},
     },
     domain::{
-        environment::Environment,
+        environment::{Environment, KEPT_MARKER},
         error::{Error, Result},
         pairing::{By, Standing},
         select::{Listing, Selector},
@@ -195,6 +195,7 @@ impl Context {
         let mut environment = self.repaired().await.environment.for_worker();
         environment.set("PWD", cwd);
         environment.set("SUPERVISE_STATE_DIR", self.services.state.root());
+        environment.set(KEPT_MARKER, self.services.state.root());
         environment
     }
 

@@ -33,6 +33,7 @@ use crate::{
     client::Client,
     domain::{
         collab::status::Status,
+        environment::KEPT_MARKER,
         error::{Error, Result},
         pairing,
         restart::Failures,
@@ -246,6 +247,7 @@ impl Watcher {
         // It passes as this process does, by its ancestry.
         environment.remove(pairing::TOKEN);
         environment.set("SUPERVISE_STATE_DIR", self.client.state.root());
+        environment.set(KEPT_MARKER, self.client.state.root());
         Ok(Launch::new(command, repo.clone(), environment, caller.inheritance))
     }
 

@@ -27,6 +27,32 @@ fn a_killed_or_frozen_child_is_replaced_and_no_transition_is_lost() {
 }
 
 #[test]
+fn a_trigger_starts_no_daemon_that_would_end_with_it() {
+    let world = World::new();
+    let (side, _) = two_sides(&world);
+    let (pipe, said) = (world.path("pipe"), world.path("said"));
+    world.program("/usr/bin/mkfifo", [&pipe]).run().succeeds();
+    let script = format!("read go <{}; supervise mock 'say hello' 2>{}", pipe.display(), said.display());
+    world.install_script("trigger", &script);
+    side.configure_watcher(&format!("{WORKER}triggers:\n  claude:\n    command: trigger\n"));
+    side.collab(["open-phase", "login"]).succeeds();
+    let watcher = side.watcher();
+    eventually("the trigger has begun", || {
+        world.survivors().iter().any(|work| work.command.last().unwrap().ends_with("bin/trigger"))
+    });
+    // Otherwise the watcher could start the next daemon first.
+    watcher.running.process.signal(Signal::STOP);
+
+    world.daemon().kill();
+    fs::write(pipe, "go\n").unwrap();
+
+    eventually("it is refused", || {
+        fs::read_to_string(&said).is_ok_and(|said| said.contains("the daemon has gone"))
+    });
+    assert_eq!(world.daemon_status()["running"], false);
+}
+
+#[test]
 fn a_child_that_keeps_dying_ends_the_watcher_which_says_why() {
     let world = World::new();
     let (side, _) = two_sides(&world);
