@@ -162,11 +162,11 @@ fn snapshot_file(world: &World, bytes: usize, is_past: bool) {
 
 fn snapshot_store(world: &World, bytes: usize, is_past: bool) {
     let count = if is_past { 60 * FAR } else { 60 };
-    // Each has a length, and so contents, of its own.
+    // Each has a length, and so contents, of its own. The store counts whole blocks.
     for number in 0..count {
         File::create(world.project().join(number.to_string()))
             .unwrap()
-            .set_len((bytes / count - number) as u64)
+            .set_len((bytes / count - 4096 - number) as u64)
             .unwrap();
     }
     edit_and_undo(world, "0", is_past, "max_snapshot_store_bytes");
