@@ -161,9 +161,12 @@ pub fn may_run(pattern: &Pattern, command: &str) -> bool {
         leads(&pattern.words, &step.words) && (!pattern.is_exact || step.words.len() == pattern.words.len())
     };
     let is_transparent = |step: &Step| {
-        step.words
-            .first()
-            .is_some_and(|program| !Pattern { words: vec![program.clone()], is_exact: false }.opens_shell())
+        step.words.split_first().is_some_and(|(program, arguments)| {
+            let has = |verb| arguments.iter().any(|word| word == verb);
+            let runs_another = ["exec", "x", "dlx"].into_iter().any(has)
+                || (has("run") && ENVIRONMENTS.contains(&base_name(program)));
+            !runs_another && !Pattern { words: vec![program.clone()], is_exact: false }.opens_shell()
+        })
     };
     match plain::steps(command) {
         Some(steps) if steps.iter().any(is_named) => true,

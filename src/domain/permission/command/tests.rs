@@ -106,6 +106,8 @@ fn a_denied_command_is_seen_through_wrappers() {
         "sh -c 'git push'",
         "echo $(git pu\"sh\")",
         "ls | xargs git push",
+        "uv -q run git push",
+        "bundle exec git push",
         "env git pu\\\nsh",
         "env a\\\\\ngit push",
     ] {
