@@ -131,7 +131,8 @@ fn entries_to_pair(client: &Client, config: &Config) -> Result<Vec<Entry>> {
     if here.iter().any(is_local) {
         return Ok(here);
     }
-    if let Some(named) = elsewhere.iter().find_map(state_dir) {
+    let uses_usual = elsewhere.iter().any(is_local) && origin.absolute(Path::new(USUAL_STATE_DIR)).exists();
+    if let Some(named) = elsewhere.iter().find_map(state_dir).or(uses_usual.then_some(USUAL_STATE_DIR)) {
         let hint = "run this again with --state-dir and that directory";
         return Err(left_alone(&config.path, &format!("it has the server keep its state in {named}"), hint));
     }

@@ -106,6 +106,19 @@ fn a_file_that_is_read_only_in_utf16_or_for_another_state_directory_is_left_alon
 }
 
 #[test]
+fn an_entry_is_not_moved_off_the_usual_state_directory_and_its_limits() {
+    let world = World::new();
+    world.configure("daily_budget_usd = 1");
+    let config = json!({"mcpServers": {"supervise": {"command": "supervise", "args": ["mcp"]}}}).to_string();
+    let path = save(&world, ".cursor/mcp.json", &config);
+
+    let install = world.command(["pair", "--install", "cursor", "--state-dir"]).arg(world.path("other"));
+
+    install.run().exits(1).notes("left alone").notes("~/.supervise");
+    assert_eq!(fs::read_to_string(path).unwrap(), config);
+}
+
+#[test]
 fn a_link_stays_a_link_and_a_token_that_no_longer_works_is_replaced() {
     let world = World::new();
     let (link, file) =
